@@ -1,0 +1,63 @@
+// format/format.h: the text formats, each a table of functions that turn records into columns.
+//
+// A caller cuts a file anywhere and decodes the parts on many threads. `find_start` guesses where a
+// part's first record begins; the caller checks the guess against where the part before it ended,
+// and decodes again if it was wrong.
+//
+// All text that is passed in has SLACK_BYTES readable after it, of any content.
+#pragma once
+#include "base/option.h"
+#include "column/builder.h"
+
+// The longest record, or preamble, that a caller gathers before it refuses the file.
+#define FORMAT_RECORD_BYTES_MAX (64 * MIB)
+
+// Holds scratch memory and what it has learnt of the input, so it serves one thread. What it has
+// learnt changes its speed, never its results.
+typedef struct decoder decoder_t;
+
+typedef enum {
+    FORMAT_OK,
+    FORMAT_NEEDS_MORE, // the text ends too soon to tell
+    FORMAT_FAILED,     // the file cannot be read this way; the error says why and what to set
+} format_status_t;
+
+typedef struct {
+    span_t text;   // starts at a record
+    size_t stop;   // records that start at or after this offset are left alone
+    bool is_final; // nothing follows the text, so a last record needs no newline
+    size_t used;   // out: where the first record that was not decoded starts
+    uint32_t corrupt_count, rescued_count; // out: added to
+} format_block_t;
+
+typedef struct {
+    const char *name;
+    const option_t *options; // its own, beside format_options
+
+    // `options` holds both tables' checked options. Fails with ERR_CONFIG.
+    decoder_t *(*create)(const json_t *options, err_t *err);
+    void (*destroy)(decoder_t **self_p);
+
+    // Turns to a file, given its first bytes, and says where its first record starts: after any
+    // byte order mark and header. `path` goes into rescued data, and is borrowed until next time.
+    format_status_t (*open_file)(decoder_t *self, const char *path, span_t head, bool is_final,
+                                 size_t *start, err_t *err);
+
+    // The likely offset of the first record that starts after the first byte of `text`, or
+    // SIZE_MAX if none does.
+    size_t (*find_start)(decoder_t *self, span_t text);
+
+    // Appends the whole records of the block to `rows`, a builder of format_schema(). Bad records
+    // are rows too, unless `mode` says otherwise. On failure `used` is the offset of the record at
+    // fault: ERR_REFUSED under FAILFAST, or ERR_DATA if the file cannot be read on this way.
+    bool (*decode)(decoder_t *self, format_block_t *block, builder_t *rows, err_t *err);
+} format_t;
+
+// What every format takes: `schema`, `mode`, `rescuedDataColumn`, `timestampFormat` and so on.
+extern const option_t format_options[];
+
+// NULL if there is none of that name.
+const format_t *format_find(const char *name);
+
+// The `schema` option, and after it the rescued-data and corrupt-record columns.
+MUST_USE const type_t *format_schema(arena_t *arena, const json_t *options, err_t *err);

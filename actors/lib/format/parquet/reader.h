@@ -1,0 +1,20 @@
+// format/parquet/reader.h: a Parquet file's rows, one row group at a time.
+#pragma once
+#include "column/column.h"
+#include "store/store.h"
+
+typedef struct parquet_reader parquet_reader_t;
+
+// Reads the footer. A malformed file is ERR_DATA, here or later, and never a crash.
+MUST_USE parquet_reader_t *parquet_reader_open(const char *path, err_t *err);
+void parquet_reader_destroy(parquet_reader_t **self_p);
+
+// Lives as long as the reader.
+const type_t *parquet_reader_schema(const parquet_reader_t *self);
+size_t parquet_reader_group_count(const parquet_reader_t *self);
+
+// Reads a row group as rows of `wanted`, into `arena`; several threads may do so at once. Fields
+// are matched by name in any letter case, at every level. What `wanted` leaves out is not read,
+// what the file lacks is null, and a narrower type is widened as Delta allows.
+MUST_USE bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
+                                  arena_t *arena, column_t *rows, err_t *err);

@@ -1,0 +1,71 @@
+// plan/plan.h: a pipeline file, checked and resolved into actors and links. It never changes.
+#pragma once
+#include "base/option.h"
+#include "column/type.h"
+
+// Names become folder and socket names, so they are letters, digits, '_' and '-'.
+enum { PLAN_NAME_BYTES_MAX = 64 };
+
+typedef enum { PLAN_SOURCE, PLAN_SINK } plan_role_t;
+
+typedef enum { TRIGGER_ON_ARRIVAL, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW } trigger_kind_t;
+
+typedef struct {
+    trigger_kind_t kind;
+    int64_t interval_ms;
+} trigger_t;
+
+typedef struct plan plan_t;
+typedef struct plan_actor plan_actor_t;
+
+// What the plan needs to know of one kind of actor. The program passes in the kinds that it has.
+typedef struct {
+    plan_role_t role;
+    const char *title; // for the reference page
+    // The values of `format` that choose this kind, as "json|csv". The first sink kind is the
+    // default. Where format_find() knows the value, format_options and its own apply as well.
+    const char *formats;
+    const option_t *options;
+    // Called once the options and inputs are in place: checks them together, and sets `schema` and
+    // `location`. On failure it may name the option at fault, whose line the error then gets.
+    bool (*resolve)(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
+                    err_t *err);
+} plan_kind_t;
+
+struct plan_actor {
+    const char *name;
+    const plan_kind_t *kind;
+    const char *format;
+    json_t *options;        // checked: those of the kind and of the format
+    const char *checkpoint; // its own folder
+    const char *location;   // the folder or table that it reads or writes
+    const type_t *schema;   // of the rows that it sends or writes
+    trigger_t trigger;
+    const plan_actor_t **inputs;
+    size_t input_count;
+    const plan_actor_t **consumers;
+    size_t consumer_count;
+
+    uint32_t threads;
+    size_t memory_bytes;
+    struct {
+        uint32_t max_restarts;        // in a row with no progress between them
+        int64_t heartbeat_timeout_ms; // an actor that is silent this long is hung
+        int64_t stall_timeout_ms;     // so is one whose task uses no processor time for this long
+    } restart;
+};
+
+struct plan {
+    const char *name;
+    const char *path; // of the file; this and all other paths are absolute
+    span_t text;      // the file as it was read
+    const char *checkpoint;
+    const char *warehouse;
+    const char *time_zone;
+    bool available_now;   // every source ends with what was there at the start
+    plan_actor_t *actors; // each comes after its inputs
+    size_t actor_count;
+};
+
+// NULL if there is none of that name.
+const plan_actor_t *plan_find_actor(const plan_t *self, const char *name);

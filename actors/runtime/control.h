@@ -1,0 +1,60 @@
+// runtime/control.h: the sockets over which a pipeline is supervised and questioned.
+//
+// Every socket lives in one private folder under the checkpoint root. A control message is a JSON
+// tree in MessagePack.
+//
+// An actor's report:
+//   name, kind ("source", "sink"), pid, id, runId,
+//   state      "STARTING", "RUNNING", "STOPPING", then "FINISHED", "STOPPED" or "FAILED"
+//   isActive, status, lastProgress, recentProgress, exception: as in Spark's StreamingQuery;
+//              an exception is null or {message}
+//   totals     {rows, bytes, batches, files, corruptRows, rescuedRows, skippedFiles}, by this
+//              process; a sink counts what it has committed
+//   backlog    {files, bytes}: of a source, what it knows of and has not sent
+//
+// Actor to supervisor, from a DEALER, at the start, on progress and at least every
+// CONTROL_HEARTBEAT_MS:
+//   {"heartbeat": report less recentProgress, "stalledMs": n, "final": bool}
+// Supervisor to actor, in reply to each and at once when it changes:
+//   {"stop": bool, "gone": {ACTOR: state}, "exit": bool}
+// `gone` names the actors that have ended for good. `exit` answers a final heartbeat, for which the
+// actor waits, so the supervisor has the last report before it sees the process end.
+//
+// Anyone to an actor's status socket:
+//   {"ask": "status"} gives the report; {"ask": "stop"} drains the actor and gives the same.
+#pragma once
+#include "base/document.h"
+#include "base/err.h"
+
+#include <czmq.h>
+
+enum { CONTROL_HEARTBEAT_MS = 1000 };
+
+// The socket of the supervisor; no actor can have this name.
+#define CONTROL_SUPERVISOR "@supervisor"
+
+typedef enum { SOCKET_CONTROL, SOCKET_DATA } socket_purpose_t;
+
+typedef struct sockets sockets_t;
+
+// Opens the sockets' folder, and with `create` makes it if need be. Also sets czmq up to leave
+// signals alone. ERR_NOT_FOUND means that nothing has ever run there.
+MUST_USE sockets_t *sockets_open(const char *checkpoint_root, bool create, err_t *err);
+// Removes the names that were bound through it. Destroy the sockets first.
+void sockets_destroy(sockets_t **self_p);
+
+// Binds a ROUTER. Hold the owner's lock first: a second bind would steal the name.
+MUST_USE zsock_t *sockets_bind(sockets_t *self, const char *owner, socket_purpose_t purpose,
+                               err_t *err);
+// Connects a DEALER, which keeps trying until the owner is there.
+MUST_USE zsock_t *sockets_connect(sockets_t *self, const char *owner, socket_purpose_t purpose,
+                                  err_t *err);
+
+// Neither blocks. `route` is the peer's on a ROUTER, and NULL on a DEALER. A message that cannot be
+// sent is dropped. NULL means that nothing is waiting; the caller owns the message and the route.
+void control_send(zsock_t *socket, zframe_t *route, const json_t *message);
+json_t *control_receive(zsock_t *socket, zframe_t **route);
+
+// Sends a request to an actor or the supervisor and waits for the answer; NULL if none came.
+json_t *control_ask(sockets_t *sockets, const char *owner, const json_t *request,
+                    int64_t timeout_ms);

@@ -1,0 +1,37 @@
+# weir_layer(FOLDER [USES layer...] [PACKAGES pkg-config-name...] [LINKS library...])
+# makes the library weir_<last part of FOLDER> from every C file below FOLDER.
+find_package(PkgConfig REQUIRED)
+
+function(weir_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PACKAGES;LINKS")
+  cmake_path(GET folder FILENAME name)
+  cmake_path(GET folder PARENT_PATH parent)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  if(NOT sources)
+    set(sources ${PROJECT_BINARY_DIR}/empty.c)
+    file(CONFIGURE OUTPUT ${sources} CONTENT "")
+  endif()
+
+  # Only the kernels are built with a CPU's own flags; base/cpu.h picks among them at run time.
+  set(avx2 ${sources})
+  list(FILTER avx2 INCLUDE REGEX "_avx2\\.c$")
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    set_source_files_properties(${avx2} PROPERTIES
+      COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2;-mlzcnt;-mpopcnt;-mpclmul")
+  else()
+    list(FILTER sources EXCLUDE REGEX "_avx2\\.c$")
+  endif()
+
+  add_library(weir_${name} STATIC ${sources})
+  target_include_directories(weir_${name} PUBLIC ${PROJECT_SOURCE_DIR}/${parent})
+  list(TRANSFORM layer_USES PREPEND weir_)
+  target_link_libraries(weir_${name} PUBLIC ${layer_USES} ${layer_LINKS})
+  if(layer_PACKAGES)
+    pkg_check_modules(${name}_packages QUIET IMPORTED_TARGET GLOBAL ${layer_PACKAGES})
+    if(NOT ${name}_packages_FOUND)
+      message(FATAL_ERROR "Missing one of: ${layer_PACKAGES}. Run etc/install-deps.sh first.")
+    endif()
+    target_link_libraries(weir_${name} PUBLIC PkgConfig::${name}_packages)
+  endif()
+endfunction()

@@ -1,0 +1,32 @@
+// base/clock.c: the two clocks.
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <time.h>
+
+static int64_t read_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t clock_wall_ms(void)
+{
+    return read_ms(CLOCK_REALTIME);
+}
+
+int64_t clock_steady_ms(void)
+{
+    return read_ms(CLOCK_MONOTONIC);
+}
+
+clock_text_t clock_text(int64_t wall_ms)
+{
+    clock_text_t result;
+    struct tm parts;
+    gmtime_r(&(time_t){wall_ms / 1000}, &parts);
+    size_t size = strftime(result.text, sizeof result.text, "%FT%T", &parts);
+    snprintf(result.text + size, sizeof result.text - size, ".%03dZ", (int)(wall_ms % 1000));
+    return result;
+}

@@ -1,0 +1,13 @@
+// column/ddl.h: types as Spark SQL spells them.
+#pragma once
+#include "base/err.h"
+#include "column/type.h"
+
+// Reads "id BIGINT NOT NULL, `unit price` DECIMAL(9,2), tags ARRAY<STRING>", or the same inside
+// STRUCT<...>. Names must differ in more than letter case.
+MUST_USE const type_t *ddl_parse_schema(arena_t *arena, span_t text, err_t *err);
+MUST_USE const type_t *ddl_parse_type(arena_t *arena, span_t text, err_t *err);
+
+// Append what the functions above read back, though arrays and maps come back able to hold nulls.
+void ddl_print_schema(const type_t *schema, buffer_t *out);
+void ddl_print_type(const type_t *type, buffer_t *out);

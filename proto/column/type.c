@@ -1,0 +1,114 @@
+// column/type.c: makes and compares data types.
+#include "column/type.h"
+
+#include <utf8proc.h>
+
+const type_t *type_simple(type_kind_t kind)
+{
+#define SIMPLE(name) [name] = {.kind = (name) }
+    static const type_t types[] = {
+        SIMPLE(TYPE_BOOLEAN),       SIMPLE(TYPE_BYTE),   SIMPLE(TYPE_SHORT),
+        SIMPLE(TYPE_INT),           SIMPLE(TYPE_LONG),   SIMPLE(TYPE_FLOAT),
+        SIMPLE(TYPE_DOUBLE),        SIMPLE(TYPE_DATE),   SIMPLE(TYPE_TIMESTAMP),
+        SIMPLE(TYPE_TIMESTAMP_NTZ), SIMPLE(TYPE_STRING), SIMPLE(TYPE_BINARY),
+    };
+#undef SIMPLE
+    WEIR_ASSERT(kind < COUNT_OF(types) && types[kind].kind == kind);
+    return &types[kind];
+}
+
+const type_t *type_decimal(arena_t *arena, int precision, int scale)
+{
+    WEIR_ASSERT(precision >= 1 && precision <= TYPE_DECIMAL_DIGITS_MAX);
+    WEIR_ASSERT(scale >= 0 && scale <= precision);
+    type_t type = {.kind = TYPE_DECIMAL, .precision = (uint8_t)precision, .scale = (uint8_t)scale};
+    return arena_copy(arena, &type, sizeof type);
+}
+
+static const type_t *nested(arena_t *arena, type_kind_t kind, const field_t *fields, uint32_t count)
+{
+    type_t type = {.kind = kind, .field_count = count};
+    type.fields = arena_copy(arena, fields, count * sizeof *fields);
+    return arena_copy(arena, &type, sizeof type);
+}
+
+const type_t *type_struct(arena_t *arena, const field_t *fields, uint32_t count)
+{
+    return nested(arena, TYPE_STRUCT, fields, count);
+}
+
+const type_t *type_array(arena_t *arena, const type_t *element, bool element_nullable)
+{
+    return nested(arena, TYPE_ARRAY, &(field_t){"element", element, element_nullable}, 1);
+}
+
+const type_t *type_map(arena_t *arena, const type_t *key, const type_t *value, bool value_nullable)
+{
+    field_t entry[] = {{"key", key, false}, {"value", value, value_nullable}};
+    return nested(arena, TYPE_MAP, &(field_t){"key_value", type_struct(arena, entry, 2), false}, 1);
+}
+
+const type_t *type_copy(arena_t *arena, const type_t *self)
+{
+    type_t *copy = arena_copy(arena, self, sizeof *self);
+    field_t *fields = arena_copy(arena, self->fields, self->field_count * sizeof *fields);
+    for (uint32_t i = 0; i < self->field_count; i++) {
+        fields[i].name = arena_strdup(arena, fields[i].name);
+        fields[i].type = type_copy(arena, fields[i].type);
+    }
+    copy->fields = fields;
+    return copy;
+}
+
+bool type_equal(const type_t *self, const type_t *other)
+{
+    if (self == other)
+        return true;
+    if (self->kind != other->kind || self->precision != other->precision ||
+        self->scale != other->scale || self->field_count != other->field_count)
+        return false;
+    for (uint32_t i = 0; i < self->field_count; i++) {
+        if (strcmp(self->fields[i].name, other->fields[i].name) != 0 ||
+            !type_equal(self->fields[i].type, other->fields[i].type))
+            return false;
+    }
+    return true;
+}
+
+// Takes one character off the front, in lower case. A stray byte stands for itself.
+static int32_t take_lower(span_t *text)
+{
+    int32_t character = (uint8_t)*text->data;
+    utf8proc_ssize_t size = 1;
+    if (character >= 0x80) {
+        size =
+            utf8proc_iterate((const uint8_t *)text->data, (utf8proc_ssize_t)text->size, &character);
+        character = size < 0 ? -(uint8_t)*text->data : utf8proc_tolower(character);
+        size = MAX_OF(size, 1);
+    } else if (character >= 'A' && character <= 'Z') {
+        character += 'a' - 'A';
+    }
+    text->data += size;
+    text->size -= (size_t)size;
+    return character;
+}
+
+bool type_names_match(span_t name, span_t other)
+{
+    while (name.size > 0 && other.size > 0) {
+        if (take_lower(&name) != take_lower(&other))
+            return false;
+    }
+    return name.size == other.size;
+}
+
+int type_find_field(const type_t *self, const char *name)
+{
+    span_t wanted = {name, strlen(name)};
+    for (uint32_t i = 0; i < self->field_count; i++) {
+        const char *candidate = self->fields[i].name;
+        if (type_names_match(wanted, (span_t){candidate, strlen(candidate)}))
+            return (int)i;
+    }
+    return -1;
+}

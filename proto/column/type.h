@@ -1,0 +1,95 @@
+// column/type.h: data types. A schema is a struct type.
+//
+// Types never change once made, so any thread may read them. They live as long as their arena.
+#pragma once
+#include "base/arena.h"
+#include "base/buffer.h"
+
+typedef enum {
+    TYPE_BOOLEAN,       // one bit
+    TYPE_BYTE,          // int8_t
+    TYPE_SHORT,         // int16_t
+    TYPE_INT,           // int32_t
+    TYPE_LONG,          // int64_t
+    TYPE_FLOAT,         // float
+    TYPE_DOUBLE,        // double
+    TYPE_DECIMAL,       // int128_t, unscaled
+    TYPE_DATE,          // int32_t, days since 1970-01-01 in the proleptic Gregorian calendar
+    TYPE_TIMESTAMP,     // int64_t, microseconds since 1970-01-01T00:00Z
+    TYPE_TIMESTAMP_NTZ, // int64_t, microseconds since 1970-01-01T00:00 on a wall clock
+    TYPE_STRING,        // valid UTF-8
+    TYPE_BINARY,
+    TYPE_STRUCT,
+    TYPE_ARRAY, // one field, `element`
+    TYPE_MAP,   // one field, `key_value`: a struct, never null, of `key` (never null) and `value`
+} type_kind_t;
+
+enum {
+    TYPE_DECIMAL_DIGITS_MAX = 38,
+    TYPE_DEPTH_MAX = 64,     // levels of nesting
+    TYPE_FIELDS_MAX = 20000, // fields in a schema, nested ones included
+};
+
+typedef struct type type_t;
+
+typedef struct {
+    const char *name;
+    const type_t *type;
+    bool nullable;
+} field_t;
+
+struct type {
+    type_kind_t kind;
+    uint8_t precision, scale;
+    uint32_t field_count;
+    const field_t *fields;
+};
+
+// For the kinds with no parameters. The result lives for ever.
+const type_t *type_simple(type_kind_t kind);
+const type_t *type_decimal(arena_t *arena, int precision, int scale);
+// Copies the array, but not the names or types that it points to.
+const type_t *type_struct(arena_t *arena, const field_t *fields, uint32_t count);
+const type_t *type_array(arena_t *arena, const type_t *element, bool element_nullable);
+const type_t *type_map(arena_t *arena, const type_t *key, const type_t *value, bool value_nullable);
+const type_t *type_copy(arena_t *arena, const type_t *self);
+
+// Compares names exactly, and ignores nullability.
+bool type_equal(const type_t *self, const type_t *other);
+
+// The field of a struct with this name in any letter case, or -1.
+int type_find_field(const type_t *self, const char *name);
+
+// Whether two column names are the same but for letter case, in any script.
+bool type_names_match(span_t name, span_t other);
+
+// Bytes per value; 0 for booleans, strings and nested types.
+static inline size_t type_width(const type_t *self)
+{
+    static const uint8_t widths[TYPE_MAP + 1] = {
+        [TYPE_BYTE] = 1,      [TYPE_SHORT] = 2,         [TYPE_INT] = 4,      [TYPE_LONG] = 8,
+        [TYPE_FLOAT] = 4,     [TYPE_DOUBLE] = 8,        [TYPE_DECIMAL] = 16, [TYPE_DATE] = 4,
+        [TYPE_TIMESTAMP] = 8, [TYPE_TIMESTAMP_NTZ] = 8,
+    };
+    return widths[self->kind];
+}
+
+static inline bool type_is_bytes(const type_t *self)
+{
+    return self->kind == TYPE_STRING || self->kind == TYPE_BINARY;
+}
+
+static inline bool type_is_list(const type_t *self)
+{
+    return self->kind == TYPE_ARRAY || self->kind == TYPE_MAP;
+}
+
+static inline bool type_is_nested(const type_t *self)
+{
+    return self->kind == TYPE_STRUCT || type_is_list(self);
+}
+
+static inline bool type_has_offsets(const type_t *self)
+{
+    return type_is_bytes(self) || type_is_list(self);
+}

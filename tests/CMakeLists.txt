@@ -1,0 +1,9 @@
+# unit/test_*.c are cmocka programs; tools/*.c let the Python tests drive one library at a time.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c tools/*.c)
+foreach(source ${programs})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE weir_supervisor PkgConfig::cmocka)
+endforeach()

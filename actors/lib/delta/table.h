@@ -31,6 +31,12 @@ MUST_USE bool delta_table_sync(delta_table_t *self, err_t *err);
 // ERR_NOT_FOUND if that entry has been cleaned away.
 MUST_USE json_t *delta_table_commit_info(delta_table_t *self, int64_t version, err_t *err);
 
+// Whether a commitInfo is that of a RESTORE.
+bool delta_info_is_restore(const json_t *commit_info);
+
+// The version that a RESTORE went back to, or -1 if that cannot be told.
+int64_t delta_table_restored_to(delta_table_t *self, const json_t *commit_info);
+
 // What data files must look like to belong in the table. It borrows nothing from the table.
 typedef struct {
     const type_t *schema;       // the table's, partition columns included

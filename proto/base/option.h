@@ -35,3 +35,9 @@ MUST_USE json_t *option_parse(const option_t *self, const char *text, err_t *err
 
 // Gives each option of the table that `values` lacks its default.
 void option_fill_defaults(const option_t *table, json_t *values);
+
+// The row with this name or alias, in any letter case; NULL if there is none.
+const option_t *option_find(const option_t *table, const char *name);
+
+// Where `text`, in any letter case, stands in a list such as "snappy|zstd". Empty if it does not.
+span_t option_find_choice(const char *choices, const char *text);

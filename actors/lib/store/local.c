@@ -1,0 +1,100 @@
+// store/local.c: names and folders on a local file system, and the table of the local store.
+#include "store/local.h"
+
+#include "base/fail_point.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <unistd.h>
+
+store_info_t local_info(const struct stat *status)
+{
+    // A date outside the years 1678 to 2262 wraps, and still tells one version from another.
+    uint64_t ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    return (store_info_t){.size_bytes = status->st_size, .modified_ns = (int64_t)ns};
+}
+
+char *local_parent(const char *path)
+{
+    char *scratch = memory_strdup(path);
+    char *parent = memory_strdup(dirname(scratch));
+    free(scratch);
+    return parent;
+}
+
+static bool local_stat(const char *path, store_info_t *info, err_t *err)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return err_system(err, errno, "%s", path);
+    *info = local_info(&status);
+    return true;
+}
+
+static bool local_remove(const char *path, err_t *err)
+{
+    return unlink(path) == 0 || errno == ENOENT || err_system(err, errno, "cannot remove %s", path);
+}
+
+bool local_sync_folder(const char *path, err_t *err)
+{
+    if (!FAIL_POINT("store.before_folder_sync", err))
+        return false;
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // EINVAL comes from a file system on which folders have nothing to sync.
+    bool ok = (folder >= 0 && (fsync(folder) == 0 || errno == EINVAL)) ||
+              err_system(err, errno, "cannot sync the folder %s", path);
+    if (folder >= 0)
+        close(folder);
+    return ok && FAIL_POINT("store.after_folder_sync", err);
+}
+
+// Gives 0 if it made the folder, EEXIST if it found one, or why there is none.
+static int try_mkdir(const char *path)
+{
+    if (mkdir(path, 0777) == 0)
+        return 0;
+    int code = errno;
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return code == EEXIST ? ENOTDIR : code;
+    return S_ISDIR(status.st_mode) ? EEXIST : ENOTDIR;
+}
+
+// Each folder is synced before one is made inside it. So a crash can leave only the innermost
+// unsynced, and that one is synced even when it is merely found.
+bool local_make_folder(const char *path, err_t *err)
+{
+    char *parent = local_parent(path);
+    bool ok = true;
+    int code = try_mkdir(path);
+    if (code == ENOENT && strcmp(parent, path) != 0) {
+        ok = local_make_folder(parent, err);
+        code = try_mkdir(path);
+    }
+    if (ok && code != 0 && code != EEXIST)
+        ok = err_system(err, code, "cannot make the folder %s", path);
+    // A folder found inside one that is closed to us was not made by us.
+    ok = ok && (local_sync_folder(parent, err) || (code == EEXIST && err->kind == ERR_DENIED));
+    free(parent);
+    return ok;
+}
+
+const store_kind_t store_local = {
+    .scheme = "",
+    .list = local_list,
+    .stat = local_stat,
+    .remove = local_remove,
+    .make_folder = local_make_folder,
+    .sync_folder = local_sync_folder,
+    .reader_open = local_reader_open,
+    .reader_read = local_reader_read,
+    .reader_is_being_written = local_reader_is_being_written,
+    .reader_free = local_reader_free,
+    .writer_open = local_writer_open,
+    .writer_write = local_writer_write,
+    .writer_finish = local_writer_finish,
+    .writer_free = local_writer_free,
+};

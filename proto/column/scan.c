@@ -1,0 +1,170 @@
+// column/scan.c: the less common paths of the scanners.
+#include "column/scan.h"
+
+#include <float.h>
+#include <math.h>
+
+// clang-format off
+const uint64_t scan_powers[] = {
+    1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000, 1000000000, 10000000000,
+    100000000000, 1000000000000, 10000000000000, 100000000000000, 1000000000000000,
+    10000000000000000, 100000000000000000, 1000000000000000000, 10000000000000000000u};
+// clang-format on
+
+const double scan_real_powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
+// 10^N is `bits` * 2^`exponent`, or up to two units of `bits` more. The top bit is set.
+typedef struct {
+    uint64_t bits;
+    int exponent;
+} wide_power_t;
+
+enum { POWER_MAX = 330 };
+static wide_power_t wide_powers[2 * POWER_MAX + 1]; // from 10^-POWER_MAX up
+
+// Works in 124 bits, so that what the steps cut off never adds up to a unit of the 64 kept.
+static void fill_wide_powers(int step)
+{
+    uint128_t bits = (uint128_t)1 << 123;
+    for (int power = 0, exponent = -123; abs(power) <= POWER_MAX; power += step) {
+        wide_powers[POWER_MAX + power] = (wide_power_t){(uint64_t)(bits >> 60), exponent + 60};
+        bits = step > 0 ? bits * 10 : (bits << 4) / 10;
+        exponent -= step > 0 ? 0 : 4;
+        for (; bits >> 124; exponent++)
+            bits >>= 1;
+    }
+}
+
+__attribute__((constructor)) static void fill_tables(void)
+{
+    fill_wide_powers(1);
+    fill_wide_powers(-1);
+}
+
+// Multiplies by a 64-bit power of ten, as Eisel and Lemire do. The product is a few units short of
+// the truth, which decides the rounding unless it lies that close to a tie.
+static bool round_by_product(scan_number_t number, type_kind_t kind, double *value)
+{
+    enum { DOUBT = 8 };
+    if (number.is_long || number.digits == 0 || abs(number.exponent) > POWER_MAX)
+        return false;
+    wide_power_t power = wide_powers[POWER_MAX + number.exponent];
+    int zeros = __builtin_clzll(number.digits);
+    uint64_t product = (uint64_t)((uint128_t)(number.digits << zeros) * power.bits >> 64);
+    int spare = __builtin_clzll(product);
+    product <<= spare;
+    int top = power.exponent + 127 - zeros - spare; // the power of two that the top bit stands for
+
+    bool is_float = kind == TYPE_FLOAT;
+    if (top < (is_float ? FLT_MIN_EXP : DBL_MIN_EXP) ||
+        top >= (is_float ? FLT_MAX_EXP : DBL_MAX_EXP) - 1)
+        return false;
+    int cut = 64 - (is_float ? FLT_MANT_DIG : DBL_MANT_DIG);
+    uint64_t half = (uint64_t)1 << (cut - 1), rest = product & (2 * half - 1);
+    if (half - rest <= DOUBT)
+        return false;
+    // The mantissa's leading one, and any carry out of it, add to the exponent.
+    uint64_t mantissa = ((product >> cut) + (rest > half)) << (cut - (64 - DBL_MANT_DIG));
+    uint64_t bits = ((uint64_t)(top + DBL_MAX_EXP - 2) << (DBL_MANT_DIG - 1)) + mantissa;
+    bits |= (uint64_t)number.is_negative << 63;
+    memcpy(value, &bits, sizeof bits);
+    return true;
+}
+
+bool scan_round_real(scan_number_t number, span_t text, type_kind_t kind, double *value)
+{
+    return round_by_product(number, kind, value) || scan_whole_real(text, kind, value);
+}
+
+static const char *skip_digits(const char *at, const char *end)
+{
+    while (at < end && scan_is_digit(*at))
+        at++;
+    return at;
+}
+
+// Where the parts of a number lie.
+typedef struct {
+    const char *first, *point, *last; // the digits; `point` is `last` if there is no fraction
+    int64_t exponent;
+} parts_t;
+
+static bool split_number(span_t text, parts_t *parts)
+{
+    const char *end = text.data + text.size;
+    *parts = (parts_t){.first = text.data + (text.size > 0 && *text.data == '-')};
+    parts->point = parts->last = skip_digits(parts->first, end);
+    if (parts->point < end && *parts->point == '.')
+        parts->last = skip_digits(parts->point + 1, end);
+    if (parts->point == parts->first || parts->last == parts->point + 1)
+        return false;
+    const char *at = parts->last;
+    if (at == end)
+        return true;
+    if ((*at++ | 0x20) != 'e' || at == end)
+        return false;
+    bool is_negative = *at == '-';
+    at += is_negative || *at == '+';
+    if (at == end || skip_digits(at, end) != end)
+        return false;
+    for (; at < end && parts->exponent < INT32_MAX; at++)
+        parts->exponent = parts->exponent * 10 + (*at - '0');
+    parts->exponent *= is_negative ? -1 : 1;
+    return true;
+}
+
+bool scan_whole_real(span_t text, type_kind_t kind, double *value)
+{
+    parts_t parts;
+    if (!split_number(text, &parts))
+        return false;
+    char small[SLACK_BYTES];
+    char *copy = text.size < sizeof small ? small : memory_alloc(text.size + 1);
+    memcpy(copy, text.data, text.size);
+    copy[text.size] = '\0';
+    *value = kind == TYPE_FLOAT ? strtof(copy, NULL) : strtod(copy, NULL);
+    if (copy != small)
+        free(copy);
+    return isfinite(*value);
+}
+
+bool scan_whole_decimal(span_t text, const type_t *type, int128_t *value)
+{
+    parts_t parts;
+    if (!split_number(text, &parts))
+        return false;
+    // How many digits of the unscaled value are still to come, this one included.
+    int64_t place = (parts.point - parts.first) + parts.exponent + type->scale;
+    int128_t size = 0;
+    for (const char *at = parts.first; at < parts.last; at++) {
+        if (at == parts.point)
+            continue;
+        if (*at != '0' && (place <= 0 || place > type->precision))
+            return false;
+        if (place-- > 0)
+            size = size * 10 + (*at - '0');
+    }
+    for (; size != 0 && place > 0; place--)
+        size *= 10;
+    *value = *text.data == '-' ? -size : size;
+    return true;
+}
+
+// Two digits, or -1.
+static int read_pair(const char *at)
+{
+    return scan_is_digit(at[0]) && scan_is_digit(at[1]) ? (at[0] - '0') * 10 + (at[1] - '0') : -1;
+}
+
+const char *scan_offset(const char *at, int64_t *offset_us)
+{
+    const char *minutes_at = at + 3 + (at[3] == ':');
+    int hours = read_pair(at + 1), minutes = read_pair(minutes_at);
+    int total = hours * 60 + MAX_OF(minutes, 0);
+    if (hours < 0 || minutes > 59 || total > 18 * 60)
+        return NULL;
+    *offset_us = (*at == '-' ? -total : total) * INT64_C(60000000);
+    return minutes < 0 ? at + 3 : minutes_at + 2;
+}

@@ -1,0 +1,13 @@
+// column/utf8.h: checks and repairs UTF-8.
+#pragma once
+#include "base/buffer.h"
+
+// Whether all of `text` is well formed.
+typedef bool utf8_check_t(span_t text);
+
+// The fastest of the two below that this processor runs. Ask once per object, not per call.
+utf8_check_t *utf8_checker(void);
+utf8_check_t utf8_check_portable, utf8_check_avx2;
+
+// Appends `text`, with each byte that belongs to no character written as \xNN.
+void utf8_repair(span_t text, buffer_t *out);

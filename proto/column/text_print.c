@@ -1,0 +1,119 @@
+// column/text_print.c: prints scalars as Spark's CAST to STRING does.
+#include "column/calendar.h"
+#include "column/text.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum { SCIENTIFIC_BYTES = 32 };
+
+// Writes "d.ddde+xx" with the fewest digits that read back as `magnitude`, but for trailing zeros.
+static void find_shortest(double magnitude, bool is_float, char text[SCIENTIFIC_BYTES])
+{
+    // Any decimal of FLT_DIG or DBL_DIG digits survives the trip, so a shorter one shows as zeros.
+    // Subnormals have less precision, and Java prints at least two digits of them.
+    bool is_subnormal = magnitude < (is_float ? FLT_MIN : DBL_MIN);
+    int digit_count = is_subnormal ? 2 : is_float ? FLT_DIG : DBL_DIG;
+    do {
+        (void)snprintf(text, SCIENTIFIC_BYTES, "%.*e", digit_count - 1, magnitude);
+    } while (digit_count++ < DBL_DECIMAL_DIG &&
+             (is_float ? strtof(text, NULL) : strtod(text, NULL)) != magnitude);
+}
+
+// As Java does it: plain from 0.001 up to 10^7, and always with a digit after the point.
+static void print_real(double value, bool is_float, buffer_t *out)
+{
+    if (signbit(value) && !isnan(value))
+        buffer_append_byte(out, '-');
+    if (!isfinite(value)) {
+        buffer_append_text(out, isnan(value) ? "NaN" : "Infinity");
+        return;
+    }
+    char text[SCIENTIFIC_BYTES];
+    find_shortest(fabs(value), is_float, text);
+    char *mark = strchr(text, 'e'), *digits = text + 1;
+    int exponent = (int)strtol(mark + 1, NULL, 10), count = (int)(mark - digits);
+    digits[0] = text[0]; // over the point
+    while (count > 1 && digits[count - 1] == '0')
+        count--;
+    memset(digits + count, '0', SCIENTIFIC_BYTES - 1 - (size_t)count);
+
+    bool is_plain = exponent >= -3 && exponent < 7;
+    if (is_plain && exponent < 0) {
+        buffer_printf(out, "0.%.*s%.*s", -exponent - 1, "00", count, digits);
+        return;
+    }
+    int whole_count = is_plain ? exponent + 1 : 1;
+    buffer_printf(out, "%.*s.%.*s", whole_count, digits, MAX_OF(count - whole_count, 1),
+                  digits + whole_count);
+    if (!is_plain)
+        buffer_printf(out, "E%d", exponent);
+}
+
+static void print_decimal(int128_t unscaled, int scale, buffer_t *out)
+{
+    char text[TYPE_DECIMAL_DIGITS_MAX + 4], *at = text + sizeof text;
+    uint128_t left = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled;
+    for (int place = 0; left > 0 || place <= scale; place++, left /= 10) {
+        if (place == scale && scale > 0)
+            *--at = '.';
+        *--at = (char)('0' + left % 10);
+    }
+    if (unscaled < 0)
+        *--at = '-';
+    buffer_append(out, at, (size_t)(text + sizeof text - at));
+}
+
+static void print_date(calendar_date_t date, buffer_t *out)
+{
+    const char *sign = date.year < 0 ? "-" : date.year > 9999 ? "+" : "";
+    buffer_printf(out, "%s%04d-%02d-%02d", sign, abs(date.year), date.month, date.day);
+}
+
+static void print_time(int64_t local_us, buffer_t *out)
+{
+    calendar_time_t time = calendar_from_us(local_us);
+    print_date(time.date, out);
+    buffer_printf(out, " %02d:%02d:%02d", time.hour, time.minute, time.second);
+    if (time.microsecond == 0)
+        return;
+    buffer_printf(out, ".%06d", time.microsecond);
+    while (out->data[out->size - 1] == '0')
+        out->size--;
+}
+
+void text_print(const type_t *type, scalar_t value, const zone_t *zone, buffer_t *out)
+{
+    WEIR_ASSERT(!type_is_nested(type));
+    switch (type->kind) {
+    case TYPE_BOOLEAN:
+        buffer_append_text(out, value.integer ? "true" : "false");
+        break;
+    case TYPE_FLOAT:
+        print_real((float)value.real, true, out);
+        break;
+    case TYPE_DOUBLE:
+        print_real(value.real, false, out);
+        break;
+    case TYPE_DECIMAL:
+        print_decimal(value.decimal, type->scale, out);
+        break;
+    case TYPE_DATE:
+        print_date(calendar_from_days(value.integer), out);
+        break;
+    case TYPE_TIMESTAMP:
+        print_time(zone_to_local(zone, value.integer), out);
+        break;
+    case TYPE_TIMESTAMP_NTZ:
+        print_time(value.integer, out);
+        break;
+    case TYPE_STRING:
+    case TYPE_BINARY:
+        buffer_append(out, value.bytes.data, value.bytes.size);
+        break;
+    default:
+        buffer_printf(out, "%" PRId64, value.integer);
+    }
+}

@@ -132,7 +132,8 @@ ALWAYS_INLINE const char *scan_double(const char *at, double *value)
         *value = number.is_negative ? -size : size;
         return end;
     }
-    return scan_round_real(number, (span_t){at, (size_t)(end - at)}, TYPE_DOUBLE, value) ? end : NULL;
+    return scan_round_real(number, (span_t){at, (size_t)(end - at)}, TYPE_DOUBLE, value) ? end
+                                                                                         : NULL;
 }
 
 ALWAYS_INLINE const char *scan_float(const char *at, float *value)

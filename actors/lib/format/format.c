@@ -1,0 +1,124 @@
+// format/format.c: the list of text formats, and the options and columns that all of them have.
+#include "format/format.h"
+#include "column/ddl.h"
+
+#include <strings.h>
+
+static const format_t *const formats[] = {
+    NULL,
+};
+
+#define RESCUED_DATA "_rescued_data"
+#define CORRUPT_RECORD "_corrupt_record"
+
+const option_t format_options[] = {
+    {.name = "schema",
+     .kind = OPTION_TEXT,
+     .required = true,
+     .help =
+         "The columns to read, as in `id BIGINT, tags ARRAY<STRING>`. Any of them may be null."},
+    {.name = "mode",
+     .kind = OPTION_CHOICE,
+     .choices = "PERMISSIVE|DROPMALFORMED|FAILFAST",
+     .fallback = "PERMISSIVE",
+     .help = "Whether a record that does not parse is kept in the corrupt-record column, is "
+             "dropped, or stops the source. Values that do not fit are rescued in every mode."},
+    {.name = "rescuedDataColumn",
+     .kind = OPTION_TEXT,
+     .fallback = RESCUED_DATA,
+     .help = "The column that keeps, as JSON, unknown fields and values that do not fit."},
+    {.name = "columnNameOfCorruptRecord",
+     .kind = OPTION_TEXT,
+     .fallback = CORRUPT_RECORD,
+     .help = "The column that keeps the text of a record that does not parse."},
+    {.name = "dateFormat",
+     .kind = OPTION_TEXT,
+     .help = "The pattern of `DATE` values, such as `dd/MM/yyyy`. ISO 8601 if left out."},
+    {.name = "timestampFormat",
+     .kind = OPTION_TEXT,
+     .help =
+         "The pattern of `TIMESTAMP` values, such as `dd/MM/yyyy HH:mm`. ISO 8601 if left out."},
+    {.name = "timestampNTZFormat",
+     .kind = OPTION_TEXT,
+     .help = "The pattern of `TIMESTAMP_NTZ` values. ISO 8601 if left out."},
+    {.name = "timeZone",
+     .kind = OPTION_TEXT,
+     .help = "The zone of timestamps that name none. The pipeline's if left out."},
+    {0},
+};
+
+const format_t *format_find(const char *name)
+{
+    for (const format_t *const *format = formats; *format; format++) {
+        if (strcasecmp((*format)->name, name) == 0)
+            return *format;
+    }
+    return NULL;
+}
+
+static const type_t *allow_nulls(arena_t *arena, const type_t *type)
+{
+    if (type->kind == TYPE_ARRAY)
+        return type_array(arena, allow_nulls(arena, type->fields->type), true);
+    if (type->kind == TYPE_MAP) {
+        const field_t *entry = type->fields->type->fields;
+        return type_map(arena, entry[0].type, allow_nulls(arena, entry[1].type), true);
+    }
+    if (type->kind != TYPE_STRUCT)
+        return type;
+    field_t *fields = ARENA_NEW(arena, field_t, type->field_count);
+    for (uint32_t i = 0; i < type->field_count; i++)
+        fields[i] = (field_t){type->fields[i].name, allow_nulls(arena, type->fields[i].type), true};
+    return type_struct(arena, fields, type->field_count);
+}
+
+static field_t added_column(arena_t *arena, const char *name, const char *fallback)
+{
+    return (field_t){arena_strdup(arena, name ? name : fallback), type_simple(TYPE_STRING), true};
+}
+
+// The rescued-data and corrupt-record columns, as a schema.
+static const type_t *added_columns(arena_t *arena, const json_t *options, err_t *err)
+{
+    field_t fields[] = {
+        added_column(arena, document_text(options, "rescuedDataColumn"), RESCUED_DATA),
+        added_column(arena, document_text(options, "columnNameOfCorruptRecord"), CORRUPT_RECORD),
+    };
+    const type_t *added = type_struct(arena, fields, COUNT_OF(fields));
+    if (*fields[0].name && *fields[1].name && type_find_field(added, fields[1].name) == 1)
+        return added;
+    err_set(err, ERR_CONFIG,
+            "rescuedDataColumn and columnNameOfCorruptRecord must be two different names");
+    return NULL;
+}
+
+const type_t *format_schema(arena_t *arena, const json_t *options, err_t *err)
+{
+    const char *text = document_text(options, "schema");
+    if (!text) {
+        err_set(err, ERR_CONFIG, "there is no schema");
+        err_hint(err, "list the columns, as in `schema: id BIGINT, name STRING`");
+        return NULL;
+    }
+    const type_t *given = ddl_parse_schema(arena, (span_t){text, strlen(text)}, err);
+    const type_t *added = given ? added_columns(arena, options, err) : NULL;
+    if (!added)
+        return NULL;
+
+    field_t *fields = ARENA_NEW(arena, field_t, given->field_count + added->field_count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < given->field_count; i++) {
+        const field_t *field = &given->fields[i];
+        if (type_find_field(added, field->name) < 0) {
+            fields[count++] = *field;
+        } else if (field->type->kind != TYPE_STRING) {
+            err_set(err, ERR_CONFIG, "the column `%s` keeps text that could not be read",
+                    field->name);
+            err_hint(err, "make it a STRING, or leave it out of the schema");
+            return NULL;
+        }
+    }
+    for (uint32_t i = 0; i < added->field_count; i++)
+        fields[count++] = added->fields[i];
+    return allow_nulls(arena, type_struct(arena, fields, count));
+}

@@ -1,0 +1,75 @@
+// format/head.c: recognises files that are not UTF-8 text.
+#include "format/head.h"
+
+// How much of a long first line is looked at.
+enum { SAMPLE_BYTES = 512 };
+
+#define BYTES(text) text, sizeof(text) - 1
+#define CONVERT "convert it to UTF-8, for instance with iconv"
+#define UNPACK "unpack it before it lands"
+#define EXCLUDE "move it out of the source's path"
+
+static const struct {
+    const char *magic;
+    size_t size;
+    const char *what, *advice;
+} signatures[] = {
+    {BYTES("\xFF\xFE\0\0"), "in UTF-32", CONVERT},
+    {BYTES("\0\0\xFE\xFF"), "in UTF-32", CONVERT},
+    {BYTES("\xFF\xFE"), "in UTF-16", CONVERT},
+    {BYTES("\xFE\xFF"), "in UTF-16", CONVERT},
+    {BYTES("\x1F\x8B"), "compressed with gzip", UNPACK},
+    {BYTES("\x28\xB5\x2F\xFD"), "compressed with zstd", UNPACK},
+    {BYTES("\x04\x22\x4D\x18"), "compressed with lz4", UNPACK},
+    {BYTES("\xFD\x37zXZ\0"), "compressed with xz", UNPACK},
+    {BYTES("\xFF\x06\0\0sNaPpY"), "compressed with Snappy", UNPACK},
+    {BYTES("BZh91AY&SY"), "compressed with bzip2", UNPACK},
+    {BYTES("PK\x03\x04"), "a zip archive or an Office document", EXCLUDE},
+    {BYTES("PAR1\x15"), "Parquet, not text", EXCLUDE},
+    {BYTES("Obj\x01"), "Avro, not text", EXCLUDE},
+    {BYTES("%PDF-"), "a PDF document", EXCLUDE},
+    {BYTES("\x89PNG"), "a PNG image", EXCLUDE},
+};
+
+static bool starts_with(span_t text, const char *prefix, size_t size)
+{
+    return text.size >= size && memcmp(text.data, prefix, size) == 0;
+}
+
+static format_status_t refuse(const char *what, const char *advice, err_t *err)
+{
+    err_set(err, ERR_DATA, "the file is %s", what);
+    err_hint(err, "%s", advice);
+    return FORMAT_FAILED;
+}
+
+// A stray zero only spoils its record. Many mean that the file is something else.
+static format_status_t check_zeros(span_t sample, err_t *err)
+{
+    size_t zeros[2] = {0}; // at even and at odd offsets
+    for (size_t i = 0; i < sample.size; i++)
+        zeros[i % 2] += sample.data[i] == '\0';
+    size_t count = zeros[0] + zeros[1];
+    if (count < 2 || count < sample.size / 8)
+        return FORMAT_OK;
+    if (zeros[0] == 0 || zeros[1] == 0)
+        return refuse("in UTF-16", CONVERT, err);
+    return refuse("binary, not text", EXCLUDE, err);
+}
+
+format_status_t head_check(span_t head, bool is_final, size_t *start, err_t *err)
+{
+    span_t sample = {head.data, MIN_OF(head.size, SAMPLE_BYTES)};
+    const char *newline = sample.size > 0 ? memchr(sample.data, '\n', sample.size) : NULL;
+    if (newline)
+        sample.size = (size_t)(newline - sample.data);
+    else if (sample.size < SAMPLE_BYTES && !is_final)
+        return FORMAT_NEEDS_MORE;
+
+    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
+        if (starts_with(sample, signatures[i].magic, signatures[i].size))
+            return refuse(signatures[i].what, signatures[i].advice, err);
+    }
+    *start = starts_with(sample, BYTES("\xEF\xBB\xBF")) ? 3 : 0;
+    return check_zeros(sample, err);
+}

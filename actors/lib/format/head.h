@@ -1,0 +1,7 @@
+// format/head.h: tells from a file's first bytes whether it is text that a decoder can read.
+#pragma once
+#include "format/format.h"
+
+// Sets *start past any UTF-8 byte order mark. A file that is compressed, binary, or in UTF-16 or
+// UTF-32 fails with an ERR_DATA that says which. The verdict rests on the first line alone.
+MUST_USE format_status_t head_check(span_t head, bool is_final, size_t *start, err_t *err);

@@ -1,0 +1,26 @@
+// format/settings.h: the options that every text format takes, in the form that decoders use.
+#pragma once
+#include "base/document.h"
+#include "column/pattern.h"
+
+// What becomes of a record that does not parse. Values that do not fit are rescued in every mode.
+typedef enum { MODE_PERMISSIVE, MODE_DROP_MALFORMED, MODE_FAIL_FAST } settings_mode_t;
+
+typedef struct {
+    const type_t *schema; // format_schema()
+    uint32_t data_count;  // the user's columns; the rescued-data and corrupt-record columns follow
+    settings_mode_t mode;
+    const zone_t *zone;
+    const pattern_t *date_format, *timestamp_format, *timestamp_ntz_format; // NULL for ISO 8601
+} settings_t;
+
+// Reads checked format_options. The result lives as long as `arena`. Fails with ERR_CONFIG.
+MUST_USE bool settings_parse(settings_t *self, arena_t *arena, const json_t *options, err_t *err);
+
+// The pattern that the user gave for values of this type, or NULL.
+const pattern_t *settings_pattern(const settings_t *self, const type_t *type);
+
+// Reads all of `text` as a date or a timestamp: by the type's pattern if it has one, and otherwise
+// in any spelling that CAST takes and that loses neither a time of day nor a zone.
+MUST_USE bool settings_parse_time(const settings_t *self, const type_t *type, span_t text,
+                                  scalar_t *value);

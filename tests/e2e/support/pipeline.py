@@ -1,0 +1,178 @@
+"""Drives one pipeline, in a folder of its own, as a user would."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+import yaml
+
+from support import DEADLINE_S, WEIR, wait_until
+from support.tables import read_rows
+
+
+class Process:
+    """A weir command in the background, in a session of its own."""
+
+    def __init__(self, command: list, log: Path, **options):
+        self.log = log
+        with log.open("wb") as output:
+            self.popen = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                **options,
+            )
+        self.pid = self.popen.pid
+
+    @property
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def is_running(self) -> bool:
+        return self.popen.poll() is None
+
+    def wait(self) -> int:
+        """The exit status, or minus the signal that ended it."""
+        return self.popen.wait(DEADLINE_S)
+
+    def stop(self, signal_number: int = signal.SIGTERM) -> int:
+        """Signals this process alone, and waits for it."""
+        self.popen.send_signal(signal_number)
+        return self.wait()
+
+    def close(self) -> None:
+        """Kills it, and any child that it still has."""
+        if self.is_running():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                children = psutil.Process(self.pid).children(recursive=True)
+                self.popen.kill()
+                for child in children:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        child.kill()
+        self.wait()
+
+
+class Pipeline:
+    """`folder` holds pipeline.yaml, landing/, and what weir makes: checkpoints/ and tables/."""
+
+    def __init__(self, folder: Path):
+        self.folder = folder
+        self.file = folder / "pipeline.yaml"
+        self.landing = folder / "landing"
+        self.checkpoint = folder / "checkpoints/pipeline"
+        self.env: dict[str, str] = {}  # added to the environment of each command
+        self._processes: list[Process] = []
+        self._markers = 0
+        self.landing.mkdir(parents=True)
+
+    def write(self, pipeline: dict | str) -> "Pipeline":
+        text = pipeline if isinstance(pipeline, str) else yaml.safe_dump(pipeline, sort_keys=False)
+        self.file.write_text(text)
+        return self
+
+    def define(
+        self, schema: str, source: dict | None = None, sink: dict | None = None, **top_level
+    ) -> "Pipeline":
+        """The usual pipeline: the JSON source `landing` feeds the sink and table `bronze`."""
+        source = {"format": "json", "path": "landing", "schema": schema} | (source or {})
+        sink = {"from": "landing", "table": "bronze"} | (sink or {})
+        return self.write(top_level | {"sources": {"landing": source}, "sinks": {"bronze": sink}})
+
+    def land(self, name: str, content: str | bytes | Iterable[dict]) -> Path:
+        """Puts a whole file in the landing folder at once. Records become JSON lines."""
+        if not isinstance(content, str | bytes):
+            content = "".join(json.dumps(record) + "\n" for record in content)
+        draft, path = self.folder / ".draft", self.landing / name
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return draft.rename(path)
+
+    def arm(self, point: str, action: str = "kill", hit: int = 1, once: bool = True) -> Path:
+        """Arms a fail point in later commands; see proto/base/fail_point.h.
+
+        With `once` it fires once over all restarts and runs, and then the returned file exists and
+        holds the id of the process that it hit.
+        """
+        self._markers += 1
+        marker = self.folder / f"fired-{self._markers}"
+        entry = f"{point}:{action}:{hit}" + (f":{marker}" if once else "")
+        armed = self.env.get("WEIR_FAIL_POINTS")
+        self.env["WEIR_FAIL_POINTS"] = f"{armed},{entry}" if armed else entry
+        return marker
+
+    def disarm(self) -> None:
+        self.env.pop("WEIR_FAIL_POINTS", None)
+
+    def weir(self, *arguments, expect: int | None = 0, **options) -> subprocess.CompletedProcess:
+        """Runs any weir command to its end. With `expect=None`, any exit status will do."""
+        result = subprocess.run(
+            [WEIR, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=DEADLINE_S,
+            **options,
+        )
+        assert expect in (None, result.returncode), (
+            f"weir {arguments[0]} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+        )
+        return result
+
+    def run(self, *flags, expect: int | None = 0, **options) -> subprocess.CompletedProcess:
+        """Takes in all that has landed."""
+        return self.weir("run", self.file, "--available-now", *flags, expect=expect, **options)
+
+    def spawn(self, *arguments, **options) -> Process:
+        """Starts any weir command in the background. It is killed when the test ends."""
+        log = self.folder / f"output-{len(self._processes)}.log"
+        command = [WEIR, *map(str, arguments)]
+        process = Process(command, log, cwd=self.folder, env=os.environ | self.env, **options)
+        self._processes.append(process)
+        return process
+
+    def start(self, *flags, **options) -> Process:
+        return self.spawn("run", self.file, *flags, **options)
+
+    def status(self) -> dict:
+        return json.loads(self.weir("status", self.file, "--json").stdout)
+
+    def actor(self, name: str) -> dict:
+        return next(actor for actor in self.status()["actors"] if actor["name"] == name)
+
+    def pid(self, name: str, other_than: int | None = None) -> int:
+        """Waits until the actor has a process, which is not `other_than`."""
+
+        def find() -> int | None:
+            pid = self.actor(name)["pid"]
+            return pid if pid != other_than else None
+
+        return wait_until(find, f"a process for {name}")
+
+    def table(self, name: str = "bronze") -> Path:
+        return self.folder.joinpath("tables", *name.split("."))
+
+    def rows(self, table: str = "bronze", order_by: str | None = None) -> list[dict]:
+        return read_rows(self.table(table), order_by)
+
+    def values(self, column: str, table: str = "bronze") -> list:
+        """One column, sorted."""
+        return [row[column] for row in self.rows(table, order_by=column)]
+
+    def wait_for_rows(self, count: int, table: str = "bronze") -> None:
+        wait_until(lambda: len(self.rows(table)) >= count, f"{count} rows in {table}")
+
+    def close(self) -> None:
+        """Ends what still runs, and prints its output, which pytest shows if the test failed."""
+        for process in self._processes:
+            process.close()
+            print(f"--- {process.log}\n{process.output}")

@@ -69,3 +69,25 @@ struct plan {
 
 // NULL if there is none of that name.
 const plan_actor_t *plan_find_actor(const plan_t *self, const char *name);
+
+typedef struct {
+    const char *path;                // of the pipeline file, as errors will show it
+    const plan_kind_t *const *kinds; // ends with NULL
+    bool available_now;              // outranks every trigger in the file
+    bool without_actors;             // reads the top-level settings alone, to find the checkpoint
+} plan_request_t;
+
+// Writes nothing. Fails with ERR_CONFIG, and a text that starts with the file and the line.
+MUST_USE plan_t *plan_load(const plan_request_t *request, err_t *err);
+void plan_destroy(plan_t **self_p);
+
+// Appends all that another process with this environment needs to make the same plan, however the
+// pipeline file and the files that it names change meanwhile.
+void plan_freeze(const plan_t *self, buffer_t *out);
+MUST_USE plan_t *plan_thaw(span_t frozen, const plan_kind_t *const *kinds, err_t *err);
+
+// The options of the top level, of every actor, and of an actor's `restart`.
+extern const option_t plan_options[], plan_actor_options[], plan_restart_options[];
+
+// "source" or "sink".
+const char *plan_role_name(plan_role_t role);

@@ -1,0 +1,36 @@
+// plan/draft.h: a plan while it is being made, with the lines that its errors point to.
+//
+// The stages run in the order below. Each takes the draft as the one before it left it.
+#pragma once
+#include "plan/plan.h"
+#include "plan/section.h"
+
+enum { PLAN_ACTORS_MAX = 512 };
+
+typedef struct {
+    plan_actor_t *actor;
+    section_t section;
+    bool has_trigger; // of its own
+} draft_actor_t;
+
+typedef struct {
+    plan_t *plan;
+    origin_t *origin;
+    const plan_request_t *request;
+    section_t section; // the top level
+    trigger_t trigger;
+    draft_actor_t *actors; // in the order of the plan's
+} draft_t;
+
+// Reads the name and options of the next actor, and adds it to the plan.
+MUST_USE bool draft_add_actor(draft_t *self, plan_role_t role, const node_item_t *item, err_t *err);
+// Sets each actor's inputs and consumers, and settles its trigger.
+MUST_USE bool draft_link(draft_t *self, err_t *err);
+// Refuses folders that lie in each other's way. The kinds have set each location by now.
+MUST_USE bool draft_check_places(const draft_t *self, err_t *err);
+
+// What the stages share.
+MUST_USE bool draft_read_trigger(origin_t *origin, const node_item_t *item, trigger_t *trigger,
+                                 err_t *err);
+// The `find_home` of any section whose context is a draft.
+const char *draft_find_home(const section_t *section, const char *name);

@@ -1,0 +1,52 @@
+// plan/foreign.c: which options from Spark are harmless, and what to write in place of the rest.
+#include "plan/foreign.h"
+#include "base/option.h"
+
+enum { IN_ACTOR = IN_SOURCE | IN_SINK };
+
+#define NOT_YET "not supported by this version"
+
+const foreign_t foreign_options[] = {
+    {"joins|aggregates|monitor|catalog|storage|secrets", IN_PIPELINE, NULL, NOT_YET "; remove it"},
+    {"steps|watermark|merge|startFrom|function", IN_ACTOR, NULL, NOT_YET "; remove it"},
+    {"checkpointLocation", IN_ACTOR, NULL,
+     "an actor has no checkpoint location of its own; move it to the top level of the file, where "
+     "it holds a folder for each actor"},
+    {"queryName", IN_ACTOR, NULL, "an actor's own name is its queryName; rename the actor instead"},
+    {"processingTime", IN_PIPELINE | IN_ACTOR, NULL, "write 'trigger: 10 seconds' instead"},
+    {"availableNow|once", IN_PIPELINE | IN_ACTOR, NULL, "write 'trigger: availableNow' instead"},
+
+    {"load", IN_SOURCE, NULL, "write 'path' instead"},
+    {"schemaLocation|inferColumnTypes|inferSchema|validateOptions", IN_SOURCE, "*", NULL},
+    {"useNotifications|useManagedFileEvents|useIncrementalListing|backfillInterval", IN_SOURCE, "*",
+     NULL},
+    {"includeExistingFiles", IN_SOURCE, "true",
+     NOT_YET "; move the files that should not be read out of the folder"},
+    {"recursiveFileLookup", IN_SOURCE, "true", "weir always reads subfolders; remove it"},
+    {"schemaEvolutionMode", IN_SOURCE, "rescue",
+     NOT_YET "; remove it, and new fields are kept in _rescued_data"},
+    {"schemaHints", IN_SOURCE, NULL, NOT_YET "; give every column in 'schema'"},
+    {"badRecordsPath", IN_SOURCE, NULL,
+     "weir keeps bad records in the table, in _corrupt_record; remove it"},
+    {"allowOverwrites|multiLine|latestFirst", IN_SOURCE, "false", NOT_YET "; remove it"},
+    {"cleanSource", IN_SOURCE, "off", NOT_YET "; remove it"},
+    {"maxFileAge|maxFilesPerTrigger|maxBytesPerTrigger|partitionColumns|pathGlobFilter|"
+     "modifiedAfter|modifiedBefore|ignoreCorruptFiles|ignoreMissingFiles|"
+     "cleanSource.retentionDuration|cleanSource.moveDestination",
+     IN_SOURCE, NULL, NOT_YET "; remove it"},
+
+    {"toTable|saveAsTable", IN_SINK, NULL, "write 'table' instead"},
+    {"outputMode|mode", IN_SINK, "append", "a sink only appends; write 'append', or remove it"},
+    {"mergeSchema|overwriteSchema", IN_SINK, "false",
+     NOT_YET "; remove it, and add any new columns to the table first"},
+    {"txnAppId|txnVersion", IN_SINK, NULL, "weir writes each row once by itself; remove it"},
+    {0},
+};
+
+const foreign_t *foreign_find(const char *name, foreign_scope_t scope)
+{
+    for (const foreign_t *row = foreign_options; row->names; row++)
+        if ((row->scopes & scope) && option_find_choice(row->names, name).size > 0)
+            return row;
+    return NULL;
+}

@@ -1,0 +1,116 @@
+// plan/links.c: joins each actor to its inputs, and settles the triggers along the links.
+#include "base/suggest.h"
+#include "plan/draft.h"
+
+static const plan_actor_t **appended(arena_t *arena, const plan_actor_t **list, size_t *count,
+                                     const plan_actor_t *actor)
+{
+    const plan_actor_t **longer = ARENA_NEW(arena, const plan_actor_t *, *count + 1);
+    for (size_t i = 0; i < *count; i++)
+        longer[i] = list[i];
+    longer[(*count)++] = actor;
+    return longer;
+}
+
+static draft_actor_t *draft_of(const draft_t *self, const plan_actor_t *actor)
+{
+    return &self->actors[actor - self->plan->actors];
+}
+
+static bool fail_unknown_input(const draft_t *self, const char *name, size_t line, err_t *err)
+{
+    suggest_t nearest = {.word = name};
+    for (size_t i = 0; i < self->plan->actor_count; i++)
+        if (self->plan->actors[i].kind->role != PLAN_SINK)
+            suggest_offer(&nearest, self->plan->actors[i].name);
+    err_write(err, ERR_CONFIG, "from: there is no source named '%.200s'", name);
+    if (nearest.best)
+        err_append(err, "did you mean '%s'?", nearest.best);
+    else
+        err_append(err, "name one such as '%s'", self->plan->actors[0].name);
+    return origin_blame(self->origin, line, err);
+}
+
+static bool add_link(draft_t *self, const char *name, plan_actor_t *consumer, size_t line,
+                     err_t *err)
+{
+    const plan_actor_t *found = plan_find_actor(self->plan, name);
+    if (!found || found->kind->role == PLAN_SINK)
+        return fail_unknown_input(self, name, line, err);
+    plan_actor_t *input = draft_of(self, found)->actor;
+    if (consumer->input_count > 0)
+        return origin_fail(self->origin, line, err,
+                           "from: several inputs are not supported by this version; give each "
+                           "source its own sink, which may write to the same table");
+    if (input->consumer_count > 0)
+        return origin_fail(self->origin, line, err,
+                           "from: '%s' already feeds '%s', and several consumers are not supported "
+                           "by this version; declare a second source on the same folder",
+                           name, input->consumers[0]->name);
+    arena_t *arena = &self->origin->arena;
+    consumer->inputs = appended(arena, consumer->inputs, &consumer->input_count, input);
+    input->consumers = appended(arena, input->consumers, &input->consumer_count, consumer);
+    return true;
+}
+
+static bool link_inputs(draft_t *self, const draft_actor_t *entry, err_t *err)
+{
+    const node_item_t *item = section_find(&entry->section, "from");
+    if (entry->actor->kind->role == PLAN_SOURCE)
+        return !item || origin_fail(self->origin, item->line, err,
+                                    "a source takes no 'from'; say where it reads with 'path'");
+    if (item) {
+        json_t *names =
+            section_value(self->origin, option_find(plan_actor_options, "from"), item, err);
+        bool ok = names != NULL;
+        for (size_t i = 0; ok && i < json_array_size(names); i++)
+            ok = add_link(self, json_string_value(json_array_get(names, i)), entry->actor,
+                          item->line, err);
+        json_decref(names);
+        if (!ok)
+            return false;
+    }
+    return entry->actor->input_count > 0 ||
+           origin_fail(self->origin, entry->section.line, err,
+                       "%s has no input; add one such as 'from: %s'", entry->section.title,
+                       self->plan->actors[0].name);
+}
+
+// Spark puts the trigger on the writing side, so either end of a link may set it for both.
+static trigger_t settle_trigger(const draft_t *self, const draft_actor_t *entry)
+{
+    const plan_actor_t *actor = entry->actor;
+    const plan_actor_t *linked = actor->input_count ? actor->inputs[0] : actor->consumers[0];
+    if (self->request->available_now)
+        return (trigger_t){.kind = TRIGGER_AVAILABLE_NOW};
+    if (entry->has_trigger)
+        return actor->trigger;
+    return draft_of(self, linked)->has_trigger ? linked->trigger : self->trigger;
+}
+
+bool draft_link(draft_t *self, err_t *err)
+{
+    plan_t *plan = self->plan;
+    for (size_t i = 0; i < plan->actor_count; i++)
+        if (!link_inputs(self, &self->actors[i], err))
+            return false;
+    plan->available_now = true;
+    for (size_t i = 0; i < plan->actor_count; i++) {
+        const section_t *section = &self->actors[i].section;
+        plan_actor_t *actor = &plan->actors[i];
+        if (actor->kind->role != PLAN_SINK && actor->consumer_count == 0)
+            return origin_fail(self->origin, section->line, err,
+                               "nothing reads %s; add a sink with 'from: %s', or remove it",
+                               section->title, actor->name);
+        actor->trigger = settle_trigger(self, &self->actors[i]);
+        bool ends = actor->trigger.kind == TRIGGER_AVAILABLE_NOW;
+        if (actor->input_count == 0)
+            plan->available_now &= ends;
+        else if (ends && actor->inputs[0]->trigger.kind != TRIGGER_AVAILABLE_NOW)
+            return origin_fail(self->origin, section_line(section, "trigger"), err,
+                               "%s cannot end while '%s' runs on an interval; remove one of the "
+                               "two triggers",
+                               section->title, actor->inputs[0]->name);
+    }
+    return true;
+}

@@ -1,0 +1,130 @@
+// plan/origin.c: reads and remembers the files behind a plan, and resolves paths against them.
+#include "plan/origin.h"
+#include "store/store.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+static void set_path(origin_t *self, const char *path)
+{
+    self->path = path;
+    self->folder = arena_copy(&self->arena, path, (size_t)(strrchr(path, '/') - path));
+}
+
+// The folder is resolved but the file's own name is not, so a linked file works where the link is.
+bool origin_open(origin_t *self, const char *path, err_t *err)
+{
+    self->shown = arena_strdup(&self->arena, path);
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return err_system(err, errno, "cannot read the pipeline file %s", path);
+    if (!S_ISREG(info.st_mode))
+        return err_set(err, ERR_CONFIG, "%s is not a file; name a pipeline's YAML file", path);
+    const char *name = basename(path);
+    char folder[PATH_MAX];
+    if (!realpath(arena_printf(&self->arena, "%.*s.", (int)(name - path), path), folder))
+        return err_system(err, errno, "cannot find the folder of %s", path);
+    set_path(self, arena_printf(&self->arena, "%s/%s", folder[1] ? folder : "", name));
+    return true;
+}
+
+void origin_restore(origin_t *self, span_t files)
+{
+    buffer_append(&self->files, files.data, files.size);
+    self->shown = arena_strdup(&self->arena, files.data);
+    set_path(self, self->shown);
+}
+
+void origin_free(origin_t *self)
+{
+    arena_free(&self->arena);
+    buffer_free(&self->files);
+}
+
+static bool recall(const origin_t *self, const char *path, span_t *bytes)
+{
+    for (size_t at = 0; at < self->files.size;) {
+        const char *name = self->files.data + at;
+        at += strlen(name) + 1;
+        memcpy(&bytes->size, self->files.data + at, sizeof bytes->size);
+        bytes->data = self->files.data + at + sizeof bytes->size;
+        if (strcmp(name, path) == 0)
+            return true;
+        at += sizeof bytes->size + bytes->size;
+    }
+    return false;
+}
+
+bool origin_read(origin_t *self, const char *path, span_t *bytes, err_t *err)
+{
+    buffer_t read = {0};
+    if (!recall(self, path, bytes)) {
+        if (!store_get(path, ORIGIN_FILE_BYTES_MAX, &read, err)) {
+            buffer_free(&read);
+            return false;
+        }
+        *bytes = (span_t){buffer_text(&read), read.size};
+        buffer_append(&self->files, path, strlen(path) + 1);
+        buffer_append(&self->files, &read.size, sizeof read.size);
+        buffer_append(&self->files, read.data, read.size);
+    }
+    bytes->data = arena_copy(&self->arena, bytes->data, bytes->size);
+    buffer_free(&read);
+    return true;
+}
+
+// Rewrites an absolute path in place.
+static char *normalise(char *path)
+{
+    char *end = path;
+    for (const char *part = path; *(part += strspn(part, "/"));) {
+        size_t size = strcspn(part, "/");
+        if (size == 2 && strncmp(part, "..", 2) == 0) {
+            while (end > path && *--end != '/') {
+            }
+        } else if (size != 1 || *part != '.') {
+            *end++ = '/';
+            end = (char *)memmove(end, part, size) + size;
+        }
+        part += size;
+    }
+    if (end == path)
+        end++;
+    *end = '\0';
+    return path;
+}
+
+const char *origin_resolve(origin_t *self, const char *path, err_t *err)
+{
+    if (strncmp(path, "file:/", 6) == 0 && (path[6] != '/' || path[7] == '/'))
+        path += strlen("file:");
+    size_t scheme = strcspn(path, ":/");
+    if (strncmp(path + scheme, ":/", 2) == 0) {
+        err_write(err, ERR_CONFIG,
+                  "%.*s: paths are not supported by this version; give a folder on this machine",
+                  (int)scheme, path);
+        return NULL;
+    }
+    const char *start = *path == '/' ? "" : self->folder;
+    if (*path == '~' && (path[1] == '/' || !path[1])) {
+        start = getenv("HOME");
+        path++;
+    }
+    if (!start) {
+        err_write(err, ERR_CONFIG, "HOME is not set, so '~' means nothing; write the full path");
+        return NULL;
+    }
+    char *resolved = normalise(arena_printf(&self->arena, "/%s/%s", start, path));
+    if (strlen(resolved) >= PATH_MAX) {
+        err_write(err, ERR_CONFIG, "the path is longer than %d bytes", PATH_MAX - 1);
+        return NULL;
+    }
+    return resolved;
+}
+
+void origin_locate(const origin_t *self, size_t line, err_t *err)
+{
+    err_prepend(err, "%s:%zu", self->shown, line);
+    err->kind = ERR_CONFIG;
+}

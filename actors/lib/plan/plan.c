@@ -1,0 +1,182 @@
+// plan/plan.c: reads the top level of a pipeline file, and runs the stages that make its plan.
+#include "column/zone.h"
+#include "plan/draft.h"
+
+#include <limits.h>
+
+const option_t plan_options[] = {
+    {"name", OPTION_TEXT,
+     .help = "The pipeline's name. By default, the file's without its ending."},
+    {"checkpointLocation", OPTION_PATH,
+     .help = "Holds one folder for each actor. By default, `checkpoints/NAME`."},
+    {"warehouse", OPTION_PATH, "tables", .help = "`table: a.b.c` lives at `WAREHOUSE/a/b/c`."},
+    {"timeZone", OPTION_TEXT, "UTC",
+     .help = "The zone of timestamps that name none, such as `Europe/Berlin` or `+05:30`."},
+    {"trigger", OPTION_TEXT,
+     .help = "`availableNow` takes what is there and ends. An interval such as `10 seconds` starts "
+             "a batch that often. By default, a batch starts as soon as data arrives."},
+    {"sources", OPTION_MAP, .required = true, .help = "The actors that read, each under its name."},
+    {"sinks", OPTION_MAP, .required = true, .help = "The actors that write, each under its name."},
+    {0},
+};
+
+typedef struct {
+    plan_t plan; // first, so that the two share an address
+    origin_t origin;
+    bool forces_available_now;
+} owned_plan_t;
+
+static const char *file_stem(origin_t *origin)
+{
+    const char *name = basename(origin->path), *dot = strrchr(name, '.');
+    return arena_copy(&origin->arena, name,
+                      dot && dot > name ? (size_t)(dot - name) : strlen(name));
+}
+
+static bool apply_settings(draft_t *draft, const json_t *values, err_t *err)
+{
+    origin_t *origin = draft->origin;
+    plan_t *plan = draft->plan;
+    const char *name = document_text(values, "name");
+    plan->name = name ? arena_strdup(&origin->arena, name) : file_stem(origin);
+    if (strchr(plan->name, '/') || !plan->name[strspn(plan->name, ".")] ||
+        strlen(plan->name) > NAME_MAX)
+        return origin_fail(
+            origin, section_line(&draft->section, "name"), err,
+            "'%.200s' cannot name the pipeline; give a 'name' that a folder can have", plan->name);
+
+    const zone_t *zone;
+    plan->time_zone = arena_strdup(&origin->arena, document_text(values, "timeZone"));
+    if (!zone_find((span_t){plan->time_zone, strlen(plan->time_zone)}, &zone))
+        return origin_fail(origin, section_line(&draft->section, "timeZone"), err,
+                           "'%.200s' is not a time zone; write one such as Europe/Berlin or +05:30",
+                           plan->time_zone);
+
+    const char *checkpoint = document_text(values, "checkpointLocation");
+    if (!checkpoint)
+        checkpoint = arena_printf(&origin->arena, "checkpoints/%s", plan->name);
+    plan->checkpoint = origin_resolve(origin, checkpoint, err);
+    plan->warehouse = origin_resolve(origin, document_text(values, "warehouse"), err);
+    return plan->checkpoint && plan->warehouse;
+}
+
+static bool read_settings(draft_t *draft, const node_t *root, err_t *err)
+{
+    if (root->kind != NODE_MAP)
+        return origin_fail(draft->origin, root->line, err,
+                           "this is not a pipeline; write one with 'sources:' and 'sinks:', as "
+                           "'weir --help' shows");
+    draft->section = (section_t){
+        .origin = draft->origin,
+        .title = "the pipeline",
+        .line = root->line,
+        .map = root,
+        .scope = IN_PIPELINE,
+        .tables = {plan_options},
+        .own_keys = "trigger|sources|sinks",
+        .find_home = draft_find_home,
+        .context = draft,
+    };
+    json_t *values = json_object();
+    bool ok = section_read(&draft->section, values, err) && apply_settings(draft, values, err);
+    json_decref(values);
+    const node_item_t *trigger = section_find(&draft->section, "trigger");
+    return ok && (!trigger || draft_read_trigger(draft->origin, trigger, &draft->trigger, err));
+}
+
+static bool read_group(draft_t *draft, const char *key, plan_role_t role, err_t *err)
+{
+    const node_item_t *group = section_find(&draft->section, key);
+    if (group->value->kind != NODE_MAP || group->value->count == 0)
+        return origin_fail(draft->origin, group->line, err,
+                           "'%s' names no %s; below it, indented and with no '-', write 'NAME:' "
+                           "and then that actor's options",
+                           key, plan_role_name(role));
+    for (size_t i = 0; i < group->value->count; i++)
+        if (!draft_add_actor(draft, role, &group->value->items[i], err))
+            return false;
+    return true;
+}
+
+static bool resolve_actors(const draft_t *draft, err_t *err)
+{
+    for (size_t i = 0; i < draft->plan->actor_count; i++) {
+        const draft_actor_t *entry = &draft->actors[i];
+        const char *option = NULL;
+        if (entry->actor->kind->resolve(draft->plan, entry->actor, &draft->origin->arena, &option,
+                                        err))
+            continue;
+        err_prepend(err, "%s", entry->section.title);
+        return origin_blame(draft->origin, section_line(&entry->section, option), err);
+    }
+    return true;
+}
+
+static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
+{
+    origin_t *origin = &self->origin;
+    draft_t draft = {.plan = &self->plan, .origin = origin, .request = request};
+    self->forces_available_now = request->available_now;
+    self->plan.path = origin->path;
+    if (!origin_read(origin, origin->path, &self->plan.text, err))
+        return false;
+    const node_t *root = node_parse(origin, self->plan.text, err);
+    if (!root || !read_settings(&draft, root, err))
+        return false;
+    if (request->without_actors)
+        return true;
+    self->plan.actors = ARENA_NEW(&origin->arena, plan_actor_t, PLAN_ACTORS_MAX);
+    draft.actors = ARENA_NEW(&origin->arena, draft_actor_t, PLAN_ACTORS_MAX);
+    return read_group(&draft, "sources", PLAN_SOURCE, err) &&
+           read_group(&draft, "sinks", PLAN_SINK, err) && draft_link(&draft, err) &&
+           resolve_actors(&draft, err) && draft_check_places(&draft, err);
+}
+
+plan_t *plan_load(const plan_request_t *request, err_t *err)
+{
+    owned_plan_t *self = NEW(owned_plan_t, 1);
+    plan_t *plan = &self->plan;
+    if (!origin_open(&self->origin, request->path, err) || !build(self, request, err)) {
+        err->kind = ERR_CONFIG;
+        plan_destroy(&plan);
+    }
+    return plan;
+}
+
+void plan_destroy(plan_t **self_p)
+{
+    owned_plan_t *self = (owned_plan_t *)*self_p;
+    if (!self)
+        return;
+    for (size_t i = 0; i < self->plan.actor_count; i++)
+        json_decref(self->plan.actors[i].options);
+    origin_free(&self->origin);
+    free(self);
+    *self_p = NULL;
+}
+
+void plan_freeze(const plan_t *plan, buffer_t *out)
+{
+    const owned_plan_t *self = (const owned_plan_t *)plan;
+    buffer_append_byte(out, (char)self->forces_available_now);
+    buffer_append(out, self->origin.files.data, self->origin.files.size);
+}
+
+plan_t *plan_thaw(span_t frozen, const plan_kind_t *const *kinds, err_t *err)
+{
+    WEIR_ASSERT(frozen.size > 1);
+    owned_plan_t *self = NEW(owned_plan_t, 1);
+    plan_t *plan = &self->plan;
+    origin_restore(&self->origin, (span_t){frozen.data + 1, frozen.size - 1});
+    if (!build(self, &(plan_request_t){.kinds = kinds, .available_now = frozen.data[0]}, err))
+        plan_destroy(&plan);
+    return plan;
+}
+
+const plan_actor_t *plan_find_actor(const plan_t *self, const char *name)
+{
+    for (size_t i = 0; i < self->actor_count; i++)
+        if (strcmp(self->actors[i].name, name) == 0)
+            return &self->actors[i];
+    return NULL;
+}

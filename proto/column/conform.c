@@ -1,8 +1,7 @@
 // column/conform.c: fits values to a wider type.
 #include "column/conform.h"
+#include "column/calendar.h"
 #include "column/ddl.h"
-
-#define DAY_US INT64_C(86400000000)
 
 enum { INT_DIGITS = 10, LONG_DIGITS = 20 };
 
@@ -132,7 +131,7 @@ bool conform_check(const type_t *from, const type_t *to, conform_extra_t extra, 
 static const void *widen_values(arena_t *arena, const column_t *column, const type_t *to)
 {
     void *widened = arena_alloc(arena, column->length * type_width(to));
-    uint128_t factor = to->kind == TYPE_TIMESTAMP_NTZ ? DAY_US : 1;
+    uint128_t factor = to->kind == TYPE_TIMESTAMP_NTZ ? CALENDAR_DAY_US : 1;
     for (int scale = column->type->scale; scale < to->scale; scale++)
         factor *= 10;
     if (column->type->kind == TYPE_FLOAT) {
@@ -155,7 +154,7 @@ static bool dates_fit_timestamps(const column_t *dates)
 {
     const int32_t *days = dates->values;
     for (uint32_t i = 0; i < dates->length; i++) {
-        if (llabs(days[i]) > INT64_MAX / DAY_US && !column_is_null(dates, i))
+        if (llabs(days[i]) > INT64_MAX / CALENDAR_DAY_US && !column_is_null(dates, i))
             return false;
     }
     return true;

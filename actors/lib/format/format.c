@@ -1,10 +1,12 @@
 // format/format.c: the list of text formats, and the options and columns that all of them have.
 #include "format/format.h"
 #include "column/ddl.h"
+#include "format/csv/csv.h"
 
 #include <strings.h>
 
 static const format_t *const formats[] = {
+    &csv_format,
     NULL,
 };
 

@@ -1,0 +1,331 @@
+// format/csv/header.c: finds a file's header and separator, or explains why they do not fit.
+#include "format/csv/header.h"
+
+#include "column/cursor.h"
+#include "column/utf8.h"
+#include "format/head.h"
+
+#include <utf8proc.h>
+
+enum { TITLE_LINES_MAX = 50, EXCERPT_BYTES = 100 };
+
+static const span_t usual_separators[] = {{",", 1}, {";", 1}, {"\t", 1}, {"|", 1}};
+
+struct csv_header {
+    const csv_dialect_t *dialect;
+    const settings_t *settings;
+    json_t *fields;       // each field's position, by its name in lower case
+    csv_layout_t layout;  // the last file's
+    buffer_t known_top;   // that file's text up to its first record, which the next likely shares
+    arena_t arena;        // holds the layout
+    buffer_t marks, text; // scratch
+};
+
+// The top of a file, as far as it has been read.
+typedef struct {
+    csv_dialect_t dialect;
+    span_t text;
+    bool is_final;
+    size_t at;
+    uint32_t line_count; // before `at`
+} top_t;
+
+static utf8proc_int32_t to_lower(utf8proc_int32_t character, void *unused)
+{
+    (void)unused;
+    return utf8proc_tolower(character);
+}
+
+// The caller frees the result, which is NULL unless the name is UTF-8.
+static char *name_key(span_t name)
+{
+    utf8proc_uint8_t *key = NULL;
+    name = cursor_trim(name);
+    utf8proc_map_custom((const uint8_t *)name.data, (utf8proc_ssize_t)name.size, &key,
+                        UTF8PROC_COMPOSE, to_lower, NULL);
+    return (char *)key;
+}
+
+static span_t field_name(const csv_header_t *self, uint32_t field)
+{
+    const char *name = self->settings->schema->fields[field].name;
+    return (span_t){name, strlen(name)};
+}
+
+csv_header_t *csv_header_new(const csv_dialect_t *dialect, const settings_t *settings)
+{
+    csv_header_t *self = NEW(csv_header_t, 1);
+    *self = (csv_header_t){.dialect = dialect, .settings = settings, .fields = json_object()};
+    for (uint32_t i = settings->data_count; i-- > 0;) {
+        char *key = name_key(field_name(self, i));
+        document_set_integer(self->fields, key, i);
+        free(key);
+    }
+    return self;
+}
+
+void csv_header_destroy(csv_header_t **self_p)
+{
+    csv_header_t *self = *self_p;
+    if (!self)
+        return;
+    json_decref(self->fields);
+    arena_free(&self->arena);
+    buffer_free(&self->known_top);
+    buffer_free(&self->marks);
+    buffer_free(&self->text);
+    free(self);
+    *self_p = NULL;
+}
+
+static uint32_t find_field(const csv_header_t *self, span_t name)
+{
+    char *key = name_key(name);
+    const json_t *field = json_object_get(self->fields, key);
+    free(key);
+    return field ? (uint32_t)json_integer_value(field) : CSV_NO_FIELD;
+}
+
+// Passes one line and its line break. False if the text ends too soon to tell where that is.
+static bool skip_line(top_t *top)
+{
+    span_t rest = top->text;
+    cursor_skip(&rest, csv_find_line_break(top->text, top->at));
+    cursor_take(&rest, '\r');
+    bool is_whole = cursor_take(&rest, '\n') || rest.size > 0 || top->is_final;
+    top->at = top->text.size - rest.size;
+    top->line_count++;
+    return is_whole;
+}
+
+// Excel names the separator in a first line such as "sep=;".
+static bool skip_separator_line(csv_header_t *self, top_t *top)
+{
+    span_t line = {top->text.data + top->at, csv_find_line_break(top->text, top->at) - top->at};
+    bool is_quoted = cursor_take(&line, '"');
+    if (!cursor_take_word(&line, "sep=", 4) || line.size != 1u + is_quoted ||
+        !csv_dialect_allows(&top->dialect, (span_t){line.data, 1}))
+        return true;
+    if (!top->dialect.is_separator_given)
+        top->dialect.separator = (span_t){arena_copy(&self->arena, line.data, 1), 1};
+    top->dialect.is_separator_given = true;
+    return skip_line(top);
+}
+
+// Spaces around a header's names never count.
+static csv_dialect_t naming_dialect(const top_t *top)
+{
+    csv_dialect_t dialect = top->dialect;
+    dialect.trims_start |= dialect.has_header;
+    dialect.trims_end |= dialect.has_header;
+    return dialect;
+}
+
+static csv_record_t read_record(csv_header_t *self, const top_t *top)
+{
+    csv_dialect_t dialect = naming_dialect(top);
+    self->marks.size = 0;
+    return csv_record_read(&(csv_input_t){&dialect, top->text, top->is_final, 0}, top->at,
+                           &self->marks);
+}
+
+// A cell of the record that was read last.
+static span_t read_name(csv_header_t *self, const top_t *top, uint32_t position)
+{
+    csv_dialect_t dialect = naming_dialect(top);
+    const uint32_t *marks = BUFFER_ITEMS(&self->marks, uint32_t) + position;
+    csv_cell_t cell = csv_cell_at(&dialect, top->text.data, marks);
+    return cursor_trim(csv_cell_text(&dialect, cell, &self->text));
+}
+
+static bool skip_preamble(csv_header_t *self, top_t *top)
+{
+    bool is_whole = skip_separator_line(self, top);
+    while (is_whole && top->at < top->text.size &&
+           (top->line_count < top->dialect.skip_count ||
+            read_record(self, top).kind == CSV_RECORD_BLANK))
+        is_whole = skip_line(top);
+    return is_whole && (top->at < top->text.size || top->is_final);
+}
+
+// How well the record at the top fits the schema: the names that it matches or, with no header, 1
+// for the right number of cells. Negative if the text ends too soon to tell.
+static int rate(csv_header_t *self, const top_t *top)
+{
+    csv_record_t record = read_record(self, top);
+    if (record.kind != CSV_RECORD_CELLS)
+        return record.kind == CSV_RECORD_INCOMPLETE ? -1 : 0;
+    if (!top->dialect.has_header)
+        return record.cell_count == self->settings->data_count;
+    int count = 0;
+    for (uint32_t i = 0; i < record.cell_count; i++)
+        count += find_field(self, read_name(self, top, i)) != CSV_NO_FIELD;
+    return count;
+}
+
+// Moves to a usual separator if one fits better than the present one, and gives the rating.
+static int try_separators(csv_header_t *self, top_t *top)
+{
+    int best = rate(self, top);
+    for (size_t i = 0; i < COUNT_OF(usual_separators) && best >= 0; i++) {
+        top_t trial = *top;
+        trial.dialect.separator = usual_separators[i];
+        if (!csv_dialect_allows(&trial.dialect, usual_separators[i]))
+            continue;
+        int rating = rate(self, &trial);
+        if (rating > best || rating < 0) {
+            best = rating;
+            *top = trial;
+        }
+    }
+    return best;
+}
+
+static void advise_separator(const top_t *top, err_t *err)
+{
+    const char *separator = top->dialect.separator.data;
+    err_append(err, "set `sep: \"%s\"`", *separator == '\t' ? "\\t" : separator);
+}
+
+// Looks for a separator or a later line that would make a header.
+static void advise(csv_header_t *self, top_t top, err_t *err)
+{
+    for (int i = 0; i < TITLE_LINES_MAX && top.at < top.text.size; i++, skip_line(&top)) {
+        top_t trial = top;
+        if (try_separators(self, &trial) <= 0)
+            continue;
+        if (i == 0)
+            advise_separator(&trial, err);
+        else
+            err_append(err, "line %u does, so set `skipRows: %u`", top.line_count + 1,
+                       top.line_count);
+        return;
+    }
+    err_append(err, "set `header: false` if the file has no header, `sep` if its separator is "
+                    "another, or `skipRows` if a title comes first; or correct the schema's names");
+}
+
+static format_status_t refuse(csv_header_t *self, const top_t *top, const char *fault, err_t *err)
+{
+    size_t size = csv_find_line_break(top->text, top->at) - top->at;
+    self->text.size = 0;
+    utf8_repair((span_t){top->text.data + top->at, MIN_OF(size, EXCERPT_BYTES)}, &self->text);
+    err_write(err, ERR_DATA, "line %u (%s%s) %s", top->line_count + 1, buffer_text(&self->text),
+              size > EXCERPT_BYTES ? "..." : "", fault);
+    return FORMAT_FAILED;
+}
+
+// Gives the name itself if it is free, and otherwise adds the position, as Spark does.
+static span_t claim_name(csv_header_t *self, json_t *taken, span_t name, uint32_t position)
+{
+    char *text = name.size > 0 ? arena_printf(&self->arena, "%.*s", (int)name.size, name.data)
+                               : arena_printf(&self->arena, "_c%u", position);
+    while (json_object_get(taken, text))
+        text = arena_printf(&self->arena, "%s%u", text, position);
+    json_object_set_new(taken, text, json_true());
+    return (span_t){text, strlen(text)};
+}
+
+// Of two columns with one name, the first fills the field and the second is rescued.
+static void lay_out_by_name(csv_header_t *self, const top_t *top, uint32_t width)
+{
+    csv_column_t *columns = ARENA_NEW(&self->arena, csv_column_t, width);
+    bool *is_filled = ARENA_NEW(&self->arena, bool, self->settings->data_count);
+    json_t *taken = json_pack("{sb}", "_file_path", true);
+    for (uint32_t i = 0; i < width; i++) {
+        span_t name = read_name(self, top, i);
+        uint32_t field = find_field(self, name);
+        if (field != CSV_NO_FIELD && !is_filled[field]) {
+            is_filled[field] = true;
+            columns[i] = (csv_column_t){field, claim_name(self, taken, field_name(self, field), i)};
+        } else {
+            columns[i] = (csv_column_t){CSV_NO_FIELD, claim_name(self, taken, name, i)};
+        }
+    }
+    json_decref(taken);
+    self->layout = (csv_layout_t){top->dialect, width, columns};
+}
+
+static void lay_out_by_position(csv_header_t *self, const top_t *top)
+{
+    uint32_t width = self->settings->data_count;
+    csv_column_t *columns = ARENA_NEW(&self->arena, csv_column_t, width);
+    for (uint32_t i = 0; i < width; i++)
+        columns[i] = (csv_column_t){i, field_name(self, i)};
+    self->layout = (csv_layout_t){top->dialect, width, columns};
+}
+
+static format_status_t read_names(csv_header_t *self, top_t *top, err_t *err)
+{
+    int rating = top->dialect.is_separator_given ? rate(self, top) : try_separators(self, top);
+    if (rating < 0)
+        return FORMAT_NEEDS_MORE;
+    csv_record_t record = read_record(self, top);
+    if (!utf8_check_portable((span_t){top->text.data + top->at, record.end - top->at})) {
+        refuse(self, top, "is not UTF-8", err);
+        err_append(err, "convert the file from its encoding to UTF-8, for instance with iconv");
+        return FORMAT_FAILED;
+    }
+    if (rating == 0) {
+        refuse(self, top,
+               record.kind == CSV_RECORD_BROKEN
+                   ? arena_printf(&self->arena, "is no header: %s", record.cause)
+                   : "should be the header, but names none of the schema's columns",
+               err);
+        advise(self, *top, err);
+        return FORMAT_FAILED;
+    }
+    lay_out_by_name(self, top, record.cell_count);
+    if (record.end < top->text.size)
+        buffer_append(&self->known_top, top->text.data, record.end + 1);
+    top->at = record.end;
+    return FORMAT_OK;
+}
+
+// With no names to go by, another separator is only suggested.
+static format_status_t check_first_row(csv_header_t *self, const top_t *top, err_t *err)
+{
+    csv_record_t record = read_record(self, top);
+    if (record.kind == CSV_RECORD_INCOMPLETE)
+        return FORMAT_NEEDS_MORE;
+    if (top->dialect.is_separator_given || record.cell_count > 1 || self->settings->data_count == 1)
+        return FORMAT_OK;
+    top_t trial = *top;
+    int rating = try_separators(self, &trial);
+    if (rating <= 0)
+        return rating < 0 ? FORMAT_NEEDS_MORE : FORMAT_OK;
+    refuse(self, top, "is not separated by commas", err);
+    advise_separator(&trial, err);
+    return FORMAT_FAILED;
+}
+
+static format_status_t read_top(csv_header_t *self, top_t *top, err_t *err)
+{
+    self->known_top.size = 0;
+    arena_reset(&self->arena);
+    format_status_t status = head_check(top->text, top->is_final, &top->at, err);
+    if (status != FORMAT_OK)
+        return status;
+    if (!skip_preamble(self, top))
+        return FORMAT_NEEDS_MORE;
+    bool is_empty = top->at == top->text.size;
+    if (top->dialect.has_header && !is_empty)
+        return read_names(self, top, err);
+    lay_out_by_position(self, top);
+    return is_empty ? FORMAT_OK : check_first_row(self, top, err);
+}
+
+format_status_t csv_header_read(csv_header_t *self, span_t head, bool is_final, size_t *start,
+                                csv_layout_t *layout, err_t *err)
+{
+    top_t top = {.dialect = *self->dialect, .text = head, .is_final = is_final};
+    span_t known = buffer_span(&self->known_top);
+    format_status_t status = FORMAT_OK;
+    if (known.size > 0 && head.size >= known.size && memcmp(head.data, known.data, known.size) == 0)
+        top.at = known.size;
+    else
+        status = read_top(self, &top, err);
+    *start = csv_skip_line_breaks(head, top.at);
+    *layout = self->layout;
+    return status;
+}

@@ -1,0 +1,149 @@
+// format/csv/rows.c: fills the columns for a run of records, and then closes its rows one by one.
+#include "format/csv/rows.h"
+
+#include <stdio.h>
+
+void csv_rows_init(csv_rows_t *self, const settings_t *settings, const csv_layout_t *layout)
+{
+    *self = (csv_rows_t){.layout = layout,
+                         .converter = {.settings = settings, .layout = layout},
+                         .rescue = {.settings = settings},
+                         .is_utf8 = utf8_checker()};
+}
+
+void csv_rows_free(csv_rows_t *self)
+{
+    csv_converter_free(&self->converter);
+    rescue_free(&self->rescue);
+    buffer_free(&self->text);
+}
+
+static csv_run_t slice(const csv_run_t *run, uint32_t from, uint32_t to)
+{
+    return (csv_run_t){run->text, run->marks, run->rows + from, to - from, run->has_escapes};
+}
+
+static span_t run_text(const csv_rows_t *self, csv_run_t run)
+{
+    csv_row_t last = run.rows[run.row_count - 1];
+    uint32_t start =
+        run.marks[run.rows->first_mark] + (uint32_t)self->layout->dialect.separator.size;
+    return (span_t){run.text + start, run.marks[last.first_mark + last.cell_count] - start};
+}
+
+static csv_cell_t cell_at(const csv_rows_t *self, const csv_run_t *run, uint32_t row,
+                          uint32_t position)
+{
+    return csv_cell_at(&self->layout->dialect, run->text,
+                       run->marks + run->rows[row].first_mark + position);
+}
+
+// NULL if the schema has no place for the cells at that position.
+static builder_t *column_at(const csv_rows_t *self, uint32_t position)
+{
+    if (position >= self->layout->width || self->layout->columns[position].field == CSV_NO_FIELD)
+        return NULL;
+    return &self->builder->children[self->layout->columns[position].field];
+}
+
+// Binary cells may hold any bytes.
+static bool is_row_utf8(const csv_rows_t *self, const csv_run_t *run, uint32_t row)
+{
+    if (self->is_utf8(run_text(self, slice(run, row, row + 1))))
+        return true;
+    for (uint32_t i = 0; i < run->rows[row].cell_count; i++) {
+        const builder_t *column = column_at(self, i);
+        if (!(column && column->type->kind == TYPE_BINARY) &&
+            !self->is_utf8(cell_at(self, run, row, i).text))
+            return false;
+    }
+    return true;
+}
+
+// Converts the first `width` cells of each record into the rows from `first_row` on. True if that
+// took care of them all.
+static bool fill_columns(csv_rows_t *self, const csv_run_t *run, uint32_t width, uint32_t first_row)
+{
+    bool is_complete = true;
+    self->converter.misfits.size = 0;
+    for (uint32_t i = 0; i < width; i++) {
+        builder_t *column = column_at(self, i);
+        if (!column || type_is_nested(column->type)) {
+            is_complete = false;
+            continue;
+        }
+        builder_pad(column, first_row);
+        csv_convert(&self->converter, run, i, column);
+    }
+    return is_complete && self->converter.misfits.size == 0;
+}
+
+static void rescue_cell(csv_rows_t *self, csv_cell_t cell, uint32_t position)
+{
+    const csv_layout_t *layout = self->layout;
+    if (cell.text.size == 0 || csv_is_null(&layout->dialect, cell))
+        return;
+    char extra[16];
+    span_t name = position < layout->width
+                      ? layout->columns[position].name
+                      : (span_t){extra, (size_t)snprintf(extra, sizeof extra, "_c%u", position)};
+    rescue_add_text(&self->rescue, name, csv_cell_text(&layout->dialect, cell, &self->text));
+}
+
+// Sees to the cells from position `from` on that fill_columns left.
+static void finish_cells(csv_rows_t *self, const csv_run_t *run, uint32_t row, uint32_t from)
+{
+    span_t misfits = buffer_span(&self->converter.misfits);
+    for (uint32_t i = from; i < run->rows[row].cell_count; i++) {
+        if (!column_at(self, i) || type_is_nested(column_at(self, i)->type) ||
+            (misfits.size > 0 && misfits.data[(size_t)row * self->layout->width + i]))
+            rescue_cell(self, cell_at(self, run, row, i), i);
+    }
+}
+
+static void append_valid(csv_rows_t *self, csv_run_t run)
+{
+    if (run.row_count == 0)
+        return;
+    uint32_t width = self->layout->width;
+    uint32_t from = fill_columns(self, &run, width, self->builder->length) ? width : 0;
+    for (uint32_t row = 0; row < run.row_count; row++) {
+        if (UNLIKELY(run.rows[row].cell_count > from))
+            finish_cells(self, &run, row, from);
+        rescue_close_row(&self->rescue, self->block, self->builder);
+    }
+}
+
+bool csv_rows_append_corrupt(csv_rows_t *self, span_t record, const char *cause, err_t *err)
+{
+    self->block->used = (size_t)(record.data - self->block->text.data);
+    return rescue_corrupt_row(&self->rescue, self->block, self->builder, record, cause, err);
+}
+
+bool csv_rows_append(csv_rows_t *self, const csv_run_t *run, err_t *err)
+{
+    uint32_t from = 0;
+    if (run->row_count > 0 && !self->is_utf8(run_text(self, *run))) {
+        for (uint32_t row = 0; row < run->row_count; row++) {
+            if (is_row_utf8(self, run, row))
+                continue;
+            append_valid(self, slice(run, from, row));
+            from = row + 1;
+            if (!csv_rows_append_corrupt(self, run_text(self, slice(run, row, from)),
+                                         "it is not UTF-8", err))
+                return false;
+        }
+    }
+    append_valid(self, slice(run, from, run->row_count));
+    return true;
+}
+
+bool csv_rows_append_short(csv_rows_t *self, const csv_run_t *run, err_t *err)
+{
+    uint32_t row = self->builder->length;
+    if (!csv_rows_append_corrupt(self, run_text(self, *run), "it has too few cells", err))
+        return false;
+    if (self->builder->length > row && is_row_utf8(self, run, 0))
+        fill_columns(self, run, run->rows->cell_count, row);
+    return true;
+}

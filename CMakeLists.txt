@@ -38,7 +38,7 @@ weir_layer(actors/source USES runtime)
 weir_layer(actors/sink USES runtime)
 weir_layer(supervisor USES source sink)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/supervisor/main.c)
+if(EXISTS ${PROJECT_SOURCE_DIR}/actors/sink/delta_sink.h)
   add_executable(weir supervisor/main.c)
   target_link_libraries(weir PRIVATE weir_supervisor)
   install(TARGETS weir)

@@ -1,0 +1,197 @@
+// supervisor/child.c: starts, watches and buries the processes of one actor.
+#include "supervisor/child.h"
+#include "base/log.h"
+#include "runtime/process.h"
+#include "supervisor/print.h"
+#include "supervisor/spawn.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+void child_init(child_t *self, const plan_actor_t *actor)
+{
+    *self = (child_t){
+        .actor = actor,
+        .policy = {.max_restarts = actor->restart.max_restarts,
+                   .heartbeat_timeout_ms = actor->restart.heartbeat_timeout_ms,
+                   .stall_timeout_ms = actor->restart.stall_timeout_ms},
+    };
+}
+
+void child_free(child_t *self)
+{
+    json_decref(self->report);
+    json_decref(self->earlier_totals);
+}
+
+int64_t child_total(const child_t *self, const char *name)
+{
+    return document_integer(self->earlier_totals, name) +
+           document_integer(json_object_get(self->report, "totals"), name);
+}
+
+static json_t *all_totals(const child_t *self)
+{
+    json_t *totals = self->earlier_totals ? json_copy(self->earlier_totals) : json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(self->report, "totals"), name, value)
+        document_set_integer(totals, name, child_total(self, name));
+    return totals;
+}
+
+static void restart_or_give_up(child_t *self, int64_t now_ms)
+{
+    int64_t delay_ms = restart_on_death(&self->policy);
+    if (delay_ms == RESTART_GIVE_UP) {
+        self->phase = CHILD_FAILED;
+        err_append(&self->trouble, "gave up after %s with no progress (restart.maxRestarts)",
+                   phrase_counted(self->policy.in_a_row, "restart").text);
+        log_error("%s: %s", self->actor->name, self->trouble.text);
+        return;
+    }
+    self->phase = CHILD_WAITING;
+    self->due_ms = now_ms + delay_ms;
+    log_warn("%s: %s; restarting it %s%s", self->actor->name, self->trouble.text,
+             delay_ms ? "in " : "now", delay_ms ? phrase_duration(delay_ms).text : "");
+}
+
+static void start(child_t *self, const plan_t *plan, int64_t now_ms)
+{
+    json_t *totals = all_totals(self);
+    child_free(self);
+    self->earlier_totals = totals;
+    self->report = NULL;
+    self->kill = KILL_NONE;
+    self->restarts += self->trouble.kind != ERR_NONE;
+    self->trouble.kind = ERR_NONE;
+    pid_t pid = spawn_actor(plan, self->actor, &self->trouble);
+    if (pid < 0) {
+        restart_or_give_up(self, now_ms);
+        return;
+    }
+    self->pid = pid;
+    self->phase = CHILD_ALIVE;
+    restart_on_start(&self->policy, now_ms);
+}
+
+static void kill_if_hung(child_t *self, int64_t now_ms)
+{
+    health_t health = restart_health(&self->policy, now_ms);
+    if (health == HEALTH_FINE)
+        return;
+    if (health == HEALTH_SILENT)
+        err_write(&self->trouble, ERR_TRANSIENT,
+                  "hung, with no heartbeat for %s (restart.heartbeatTimeout)",
+                  phrase_duration(self->policy.heartbeat_timeout_ms).text);
+    else
+        err_write(&self->trouble, ERR_TRANSIENT,
+                  "hung, with a task that stood still for %s (restart.stallTimeout)",
+                  phrase_duration(self->policy.stall_timeout_ms).text);
+    self->kill = KILL_HUNG;
+    kill(self->pid, SIGKILL);
+}
+
+void child_tend(child_t *self, const plan_t *plan, int64_t now_ms)
+{
+    if (self->phase == CHILD_WAITING && now_ms >= self->due_ms)
+        start(self, plan, now_ms);
+    else if (self->phase == CHILD_ALIVE && self->kill == KILL_NONE)
+        kill_if_hung(self, now_ms);
+}
+
+void child_on_heartbeat(child_t *self, const json_t *message, int64_t now_ms)
+{
+    json_decref(self->report);
+    self->report = json_incref(json_object_get(message, "heartbeat"));
+    restart_on_heartbeat(&self->policy, now_ms,
+                         document_integer(json_object_get(self->report, "totals"), "batches"),
+                         document_integer(message, "stalledMs"));
+}
+
+static const char *reported_error(const child_t *self)
+{
+    return document_text(json_object_get(self->report, "exception"), "message");
+}
+
+static void explain_death(child_t *self, int wait_status)
+{
+    err_t *trouble = &self->trouble;
+    if (self->kill == KILL_HUNG)
+        return;
+    if (reported_error(self))
+        err_write(trouble, ERR_TRANSIENT, "%s", reported_error(self));
+    else if (WIFSIGNALED(wait_status))
+        err_write(trouble, ERR_TRANSIENT, "ended by signal %d (%s)", WTERMSIG(wait_status),
+                  strsignal(WTERMSIG(wait_status)));
+    else if (WEXITSTATUS(wait_status) == SPAWN_EXEC_FAILED)
+        err_write(trouble, ERR_TRANSIENT, "cannot run /proc/self/exe; is /proc mounted?");
+    else
+        err_write(trouble, ERR_TRANSIENT, "exited with status %d", WEXITSTATUS(wait_status));
+}
+
+static void mark_stopped(child_t *self)
+{
+    self->phase = CHILD_STOPPED;
+    self->was_cut_short = self->actor->trigger.kind == TRIGGER_AVAILABLE_NOW;
+}
+
+static bool has_reported(const child_t *self, const char *state)
+{
+    const char *reported = document_text(self->report, "state");
+    return reported && strcmp(reported, state) == 0;
+}
+
+void child_on_exit(child_t *self, int wait_status, bool is_draining, int64_t now_ms)
+{
+    self->pid = 0;
+    int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
+    int signal_number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    // A service manager signals every process of a service, not only the supervisor.
+    bool was_told = self->kill == KILL_ORDERED || (is_draining && signal_number == SIGTERM);
+    // Once an actor has reported its end, its neighbours may be gone: a kill then undoes nothing.
+    if (has_reported(self, "FINISHED") && (code == PROCESS_DONE || signal_number)) {
+        self->phase = CHILD_FINISHED;
+        return;
+    }
+    if (code == PROCESS_DONE || code == PROCESS_STOPPED || was_told) {
+        mark_stopped(self);
+        return;
+    }
+    explain_death(self, wait_status);
+    if (!is_draining && (signal_number || code == PROCESS_RETRY || code == PROCESS_LOCKED)) {
+        restart_or_give_up(self, now_ms);
+        return;
+    }
+    self->phase = CHILD_FAILED;
+    if (!reported_error(self))
+        log_error("%s: %s", self->actor->name, self->trouble.text);
+}
+
+void child_stop(child_t *self, bool at_once)
+{
+    if (self->phase == CHILD_WAITING) {
+        mark_stopped(self);
+    } else if (self->phase == CHILD_ALIVE && at_once) {
+        self->kill = KILL_ORDERED;
+        kill(self->pid, SIGKILL);
+    }
+}
+
+const char *child_state(const child_t *self)
+{
+    static const char *const states[] = {"RESTARTING", "STARTING", "FINISHED", "STOPPED", "FAILED"};
+    const char *reported = document_text(self->report, "state");
+    return self->phase == CHILD_ALIVE && reported ? reported : states[self->phase];
+}
+
+json_t *child_describe(const child_t *self)
+{
+    json_t *exception = self->trouble.kind == ERR_NONE
+                            ? NULL
+                            : json_pack("{so}", "message", document_string(self->trouble.text));
+    return json_pack("{ss so? sI so so? sO?}", "state", child_state(self), "pid",
+                     self->pid ? json_integer(self->pid) : NULL, "restarts",
+                     (json_int_t)self->restarts, "totals", all_totals(self), "exception", exception,
+                     "report", self->report);
+}

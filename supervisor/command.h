@@ -1,0 +1,29 @@
+// supervisor/command.h: the commands, and what the command line gives them.
+#pragma once
+#include "plan/plan.h"
+
+typedef enum {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2, // a wrong command line or pipeline file
+    STATUS_RUNNING = 3,
+    STATUS_CUT_SHORT = 4, // an availableNow run was stopped before its end
+} exit_status_t;
+
+typedef enum { FLAG_AVAILABLE_NOW = 1, FLAG_FAIL_FAST = 2, FLAG_JSON = 4 } flag_t;
+
+typedef struct {
+    const plan_t *plan;
+    const plan_actor_t *actor; // NULL if none was named
+    unsigned flags;
+    const char *run_id; // the supervisor's, if one started this process
+} invocation_t;
+
+exit_status_t command_run(const invocation_t *invocation);
+exit_status_t command_check(const invocation_t *invocation);
+exit_status_t command_status(const invocation_t *invocation);
+exit_status_t command_stop(const invocation_t *invocation);
+exit_status_t command_actor(const invocation_t *invocation);
+
+// Prints the error on standard error, and gives the status that its kind calls for.
+exit_status_t command_fail(const err_t *err);

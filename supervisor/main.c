@@ -1,0 +1,70 @@
+// supervisor/main.c: reads the command line, loads the plan and runs the command.
+#include "base/suggest.h"
+#include "supervisor/kinds.h"
+#include "supervisor/spawn.h"
+#include "supervisor/usage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+// If one of the three were closed, the first file to be opened would receive the log.
+static void fill_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= 2; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            WEIR_ASSERT(open("/dev/null", O_RDWR) == descriptor);
+}
+
+static plan_t *load_plan(const usage_t *usage, const char **run_id, err_t *err)
+{
+    if (usage->command->run == command_actor && spawn_is_child())
+        return spawn_inherit(kinds_all(), run_id, err);
+    plan_request_t request = {.path = usage->pipeline,
+                              .kinds = kinds_all(),
+                              .available_now = usage->flags & FLAG_AVAILABLE_NOW};
+    plan_t *plan = plan_load(&request, err);
+    request.without_actors = true;
+    return plan || !usage->command->bears_bad_actors ? plan : plan_load(&request, err);
+}
+
+static bool find_actor(invocation_t *invocation, const char *name, err_t *err)
+{
+    const plan_t *plan = invocation->plan;
+    invocation->actor = plan_find_actor(plan, name);
+    if (invocation->actor)
+        return true;
+    suggest_t nearest = {.word = name};
+    for (size_t i = 0; i < plan->actor_count; i++)
+        suggest_offer(&nearest, plan->actors[i].name);
+    err_write(err, ERR_CONFIG, "pipeline '%s' has no actor '%.200s'", plan->name, name);
+    return nearest.best ? err_hint(err, "did you mean '%s'?", nearest.best)
+                        : err_hint(err, "'weir check' lists its actors");
+}
+
+static exit_status_t run_command(const usage_t *usage)
+{
+    err_t err;
+    invocation_t invocation = {.flags = usage->flags};
+    plan_t *plan = load_plan(usage, &invocation.run_id, &err);
+    invocation.plan = plan;
+    bool is_ready = plan && (!usage->actor || find_actor(&invocation, usage->actor, &err));
+    exit_status_t status = is_ready ? usage->command->run(&invocation) : command_fail(&err);
+    plan_destroy(&plan);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    fill_standard_descriptors();
+    err_t err;
+    usage_t usage;
+    if (!usage_parse(arguments + (count > 0), &usage, &err))
+        return command_fail(&err);
+    exit_status_t status = usage.command ? run_command(&usage) : STATUS_DONE;
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status == STATUS_DONE) {
+        err_write_system(&err, errno, "cannot write the output");
+        return command_fail(&err);
+    }
+    return status;
+}

@@ -1,0 +1,76 @@
+// supervisor/print.c: numbers and lines for people to read.
+#include "supervisor/print.h"
+#include "base/buffer.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <utf8proc.h>
+
+PRINTF_LIKE(1) static phrase_t phrase(const char *format, ...)
+{
+    phrase_t result;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+phrase_t phrase_count(int64_t count)
+{
+    if (count < 1000)
+        return phrase("%" PRId64, count);
+    return phrase("%s,%03" PRId64, phrase_count(count / 1000).text, count % 1000);
+}
+
+phrase_t phrase_counted(int64_t count, const char *noun)
+{
+    return phrase("%s %s%s", phrase_count(count).text, noun, count == 1 ? "" : "s");
+}
+
+phrase_t phrase_bytes(int64_t size_bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    if (size_bytes < 1024)
+        return phrase_counted(size_bytes, "byte");
+    double size = (double)size_bytes / 1024;
+    size_t unit = 0;
+    for (; size >= 1024; unit++)
+        size /= 1024;
+    return phrase("%.1f %s", size, units[unit]);
+}
+
+phrase_t phrase_duration(int64_t duration_ms)
+{
+    int64_t seconds = duration_ms / 1000, minutes = seconds / 60;
+    if (minutes == 0)
+        return phrase("%.3g s", (double)duration_ms / 1000);
+    if (minutes < 60)
+        return phrase("%" PRId64 " min %" PRId64 " s", minutes, seconds % 60);
+    return phrase("%" PRId64 " h %" PRId64 " min", minutes / 60, minutes % 60);
+}
+
+void print_line(FILE *stream, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    WEIR_ASSERT(vasprintf(&text, format, arguments) >= 0);
+    va_end(arguments);
+
+    buffer_t line = {0};
+    for (const char *at = text; *at;) {
+        utf8proc_int32_t code_point;
+        utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)at, -1, &code_point);
+        if (size < 0 || utf8proc_category(code_point) == UTF8PROC_CATEGORY_CC) {
+            buffer_printf(&line, "\\x%02x", (unsigned char)*at++);
+        } else {
+            buffer_append(&line, at, (size_t)size);
+            at += size;
+        }
+    }
+    fprintf(stream, "%s\n", buffer_text(&line));
+    buffer_free(&line);
+    free(text);
+}

@@ -1,0 +1,62 @@
+// supervisor/stop.c: `weir stop`.
+#include "runtime/control.h"
+#include "runtime/lock.h"
+#include "supervisor/command.h"
+#include "supervisor/holder.h"
+#include "supervisor/print.h"
+
+enum { ASK_MS = 200, PATIENCE_MS = 5000 };
+
+// Whoever holds the lock may not have bound its socket yet, or may be about to leave.
+static bool ask_to_stop(const plan_t *plan, const char *owner, const char *folder, err_t *err)
+{
+    json_t *request = json_pack("{ss}", "ask", "stop"), *answer = NULL;
+    bool ok = true;
+    pid_t holder;
+    for (int asked = 0; ok && !answer && lock_is_held(folder, &holder); asked++) {
+        if (asked == PATIENCE_MS / ASK_MS)
+            print_line(stderr, "weir: process %d does not answer; killing it would lose no rows",
+                       (int)holder);
+        sockets_t *sockets = sockets_open(plan->checkpoint, true, err);
+        ok = sockets != NULL;
+        answer = ok ? control_ask(sockets, owner, request, ASK_MS) : NULL;
+        sockets_destroy(&sockets);
+    }
+    json_decref(request);
+    json_decref(answer);
+    return ok;
+}
+
+static void await_end(const char *folder)
+{
+    pid_t holder;
+    while (!holder_wait(folder, PATIENCE_MS) && lock_is_held(folder, &holder))
+        print_line(stderr, "weir: waiting for process %d to finish its batches", (int)holder);
+}
+
+exit_status_t command_stop(const invocation_t *invocation)
+{
+    const plan_t *plan = invocation->plan;
+    err_t err;
+    if (access(plan->checkpoint, X_OK) != 0 && errno != ENOENT) {
+        err_write_system(&err, errno, "cannot look into %s", plan->checkpoint);
+        return command_fail(&err);
+    }
+    bool was_running = lock_is_held(plan->checkpoint, NULL);
+    if (!ask_to_stop(plan, CONTROL_SUPERVISOR, plan->checkpoint, &err))
+        return command_fail(&err);
+    await_end(plan->checkpoint);
+
+    // Any actor that is left was started by hand.
+    for (size_t i = 0; i < plan->actor_count; i++) {
+        const plan_actor_t *actor = &plan->actors[i];
+        was_running |= lock_is_held(actor->checkpoint, NULL);
+        if (!ask_to_stop(plan, actor->name, actor->checkpoint, &err))
+            return command_fail(&err);
+    }
+    for (size_t i = 0; i < plan->actor_count; i++)
+        await_end(plan->actors[i].checkpoint);
+    print_line(stdout, "Pipeline '%s' %s.", plan->name,
+               was_running ? "has stopped" : "is not running");
+    return STATUS_DONE;
+}

@@ -46,7 +46,6 @@ class TapPrinter:
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config):
-    # Pytest's own report stays registered, for it also explains failed assertions.
     reporter = config.pluginmanager.getplugin("terminalreporter")
     config.pluginmanager.unregister(reporter)
     config.pluginmanager.register(TapPrinter())

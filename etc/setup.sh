@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# The set-up steps that the scripts share. Source it from the top of the tree.
+
+# Downloads and generated inputs are kept here, so that a fresh clone starts quickly.
+export WEIR_CACHE=${WEIR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/weir}
+
+# use_python PACKAGE...: puts a virtual environment that has them first on the PATH.
+use_python() {
+    local venv=$WEIR_CACHE/venv versions=etc/python-versions.txt
+    etc/install-deps.sh python3-venv ca-certificates
+    mkdir -p "$venv"
+    (
+        flock 9
+        [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+        cmp -s "$versions" "$venv/versions" || : >"$venv/installed"
+        cp "$versions" "$venv/versions"
+        if ! grep -qxF "$*" "$venv/installed"; then
+            echo "Installing $* in $venv"
+            "$venv/bin/pip" install --quiet --constraint "$versions" "$@"
+            echo "$*" >>"$venv/installed"
+        fi
+    ) 9>"$venv/lock"
+    PATH=$venv/bin:$PATH
+}
+
+use_spark() {
+    etc/install-deps.sh openjdk-17-jre-headless
+    use_python pyspark delta-spark
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+# build_preset PRESET: builds into build/PRESET.
+build_preset() {
+    echo "Building build/$1"
+    quietly cmake --preset "$1"
+    quietly cmake --build "build/$1"
+}

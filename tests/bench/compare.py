@@ -1,0 +1,127 @@
+"""Runs weir and its peers in turns, checks that their rows are equal, and prints the medians."""
+
+import argparse
+import os
+import platform
+import sys
+import tempfile
+from dataclasses import astuple
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from measure import Bench, Run
+from workloads import WORKLOADS
+
+COPIES = 10
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("tests/bench/run", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)} (all)")
+    add("--repeats", type=int, default=5, help="timed runs of each engine (5)")
+    add("--spark", action="store_true", help="also run Spark Structured Streaming")
+    add("--tenfold", action="store_true", help="also measure weir's memory on ten times the input")
+    add("--scale", type=float, default=1.0, help="share of the usual rows to generate (1)")
+    add("--inputs", type=Path, metavar="DIR", help="holds a folder for each workload, or gets one")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no workload is called {', '.join(unknown)}")
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return arguments
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def find_input(name: str, inputs: Path, scale: float) -> Path:
+    folder = inputs.resolve() / name
+    if not folder.exists():
+        say(f"{name}: writing {folder}")
+        draft = folder.with_suffix(".partial")
+        WORKLOADS[name].write_input(draft, scale)
+        draft.rename(folder)
+    return folder
+
+
+def race(bench: Bench, name: str, source: Path, peers: list[str], repeats: int) -> dict[str, Run]:
+    """Gives each engine's medians."""
+    bench.run("weir", name, source)  # brings the input into the page cache
+    runs: dict[str, list[Run]] = {engine: [] for engine in ["weir", *peers]}
+    for repeat in range(repeats):
+        for engine in reversed(runs) if repeat % 2 else runs:
+            runs[engine].append(bench.run(engine, name, source))
+        say(f"{name}: " + ", ".join(f"{e} {done[-1].seconds:.2f} s" for e, done in runs.items()))
+    for peer in peers:
+        bench.check_rows(name, peer)
+    return {
+        engine: Run(*map(median, zip(*map(astuple, done), strict=True)))
+        for engine, done in runs.items()
+    }
+
+
+def tenfold_peak_mib(bench: Bench, name: str, source: Path) -> float:
+    folder = bench.scratch / f"{name}-tenfold"
+    folder.mkdir()
+    for copy in range(COPIES):
+        for file in source.iterdir():
+            (folder / f"{copy}-{file.name}").symlink_to(file)
+    run = bench.run("weir", name, folder)
+    if bench.row_count("weir") != COPIES * bench.row_count("duckdb"):
+        sys.exit(f"{name}: ten times the input did not give ten times the rows")
+    return run.peak_mib
+
+
+def describe(medians: dict[str, Run]) -> dict[str, str]:
+    weir, duckdb = medians["weir"], medians["duckdb"]
+    figures = {"weir, s": f"{weir.seconds:.2f}"}
+    for peer, title in {"duckdb": "DuckDB", "spark": "Spark"}.items():
+        if peer in medians:
+            figures[f"{title}, s"] = f"{medians[peer].seconds:.2f}"
+            figures[f"Speed, times {title}'s"] = f"{medians[peer].seconds / weir.seconds:.2f}"
+    return figures | {
+        "weir, CPU s": f"{weir.cpu_seconds:.2f}",
+        "DuckDB, CPU s": f"{duckdb.cpu_seconds:.2f}",
+        "weir, syncs": f"{weir.syncs:.0f}",
+        "Output bytes, times DuckDB's": f"{weir.output_bytes / duckdb.output_bytes:.2f}",
+        "Memory, times DuckDB's": f"{weir.peak_mib / duckdb.peak_mib:.2f}",
+        "DuckDB, peak MiB": f"{duckdb.peak_mib:.0f}",
+        "weir, peak MiB of all processes": f"{weir.peak_mib:.0f}",
+    }
+
+
+def print_table(results: dict[str, dict[str, str]]) -> None:
+    print(f"| | {' | '.join(results)} |")
+    print("|---|" + "---:|" * len(results))
+    for title in next(iter(results.values())):
+        print(f"| {title} | {' | '.join(figures[title] for figures in results.values())} |")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    cache = Path(os.environ["WEIR_CACHE"])
+    inputs = arguments.inputs or cache / f"inputs-{arguments.scale:g}"
+    peers = ["duckdb", "spark"] if arguments.spark else ["duckdb"]
+
+    results = {}
+    # Not in /tmp, which may be memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache) as scratch:
+        bench = Bench(Path(os.environ["WEIR_BUILD"]) / "weir", Path(scratch))
+        for name in arguments.workloads or WORKLOADS:
+            source = find_input(name, inputs, arguments.scale)
+            results[name] = describe(race(bench, name, source, peers, arguments.repeats))
+            if arguments.tenfold:
+                peak_mib = tenfold_peak_mib(bench, name, source)
+                results[name]["weir, peak MiB on ten times the input"] = f"{peak_mib:.0f}"
+
+    print_table(results)
+    versions = ", ".join(f"{p} {version(p.replace('spark', 'pyspark'))}" for p in peers)
+    machine = f"{len(os.sched_getaffinity(0))} {platform.machine()} cores"
+    print(f"\nMedians of {arguments.repeats} on {machine}, against {versions}. The rows are equal.")
+
+
+if __name__ == "__main__":
+    main()

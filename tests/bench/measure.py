@@ -1,0 +1,118 @@
+"""Runs one engine once on one workload, and checks that two outputs hold the same rows."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+from deltalake import DeltaTable
+
+from workloads import WORKLOADS
+
+HERE = Path(__file__).parent
+
+
+@dataclass
+class Run:
+    seconds: float = 0
+    cpu_seconds: float = 0
+    peak_mib: float = 0  # the sum of each process's own peak
+    syncs: float = 0
+    output_bytes: float = 0
+
+
+def execute(command: list[str | Path], env: dict[str, str]) -> str:
+    result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} exited with {result.returncode}:\n{result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Bench:
+    """Each engine has a folder in `scratch`, which holds its latest output in `out`."""
+
+    def __init__(self, weir: Path, scratch: Path) -> None:
+        self.weir = weir
+        self.scratch = scratch
+        self.probe = scratch / "probe.so"
+        execute(["gcc", "-O2", "-shared", "-fPIC", "-o", self.probe, HERE / "probe.c"], {})
+
+    def run(self, engine: str, name: str, source: Path) -> Run:
+        folder = self.scratch / engine
+        if folder.exists():
+            shutil.rmtree(folder)
+        folder.mkdir()
+        os.sync()  # or this run would pay for what the last one left unwritten
+
+        if engine == "spark":
+            return self._run_peer(engine, name, source, {})
+        notes = folder / "probe"
+        env = {"LD_PRELOAD": str(self.probe), "WEIR_PROBE": str(notes)}
+        if engine == "weir":
+            run = self._run_weir(name, source, env)
+        else:
+            run = self._run_peer(engine, name, source, env)
+
+        lines = [line.split() for line in notes.read_text().splitlines()]
+        ends = [line for line in lines if line[0] == "end"]
+        if len(lines) != 2 * len(ends):
+            sys.exit(f"a process of {engine} was killed or skipped exit(), so its peak is unknown")
+        run.peak_mib = sum(int(end[1]) for end in ends) / 1024
+        run.syncs = sum(int(end[2]) for end in ends)
+        run.output_bytes = sum(p.stat().st_size for p in folder.glob("out/**/*") if p.is_file())
+        return run
+
+    def _run_weir(self, name: str, source: Path, env: dict[str, str]) -> Run:
+        workload = WORKLOADS[name]
+        landing = {"format": workload.format, "path": str(source), "schema": workload.schema.ddl}
+        bronze = {"from": "landing", "path": "out"}
+        pipeline = self.scratch / "weir/pipeline.yaml"
+        pipeline.write_text(
+            json.dumps({"sources": {"landing": landing}, "sinks": {"bronze": bronze}})
+        )
+
+        started, cpu_started = time.perf_counter(), children_cpu_seconds()
+        execute([self.weir, "run", pipeline, "--available-now"], env)
+        return Run(time.perf_counter() - started, children_cpu_seconds() - cpu_started)
+
+    def _run_peer(self, peer: str, name: str, source: Path, env: dict[str, str]) -> Run:
+        out = self.scratch / peer / "out"
+        output = execute([sys.executable, HERE / "peers.py", peer, name, source, out], env)
+        return Run(*json.loads(output.splitlines()[-1]))
+
+    def _rows(self, db: duckdb.DuckDBPyConnection, engine: str) -> duckdb.DuckDBPyRelation:
+        out = self.scratch / engine / "out"
+        if engine == "weir":
+            return db.read_parquet(DeltaTable(out).file_uris())
+        return db.read_parquet(f"{out}/*.parquet")
+
+    def row_count(self, engine: str) -> int:
+        return len(self._rows(duckdb.connect(), engine))
+
+    def check_rows(self, name: str, peer: str) -> None:
+        """Ends the program unless weir's latest output has exactly the rows of the peer's."""
+        db = duckdb.connect(config={"temp_directory": str(self.scratch / "spill")})
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        types = WORKLOADS[name].schema.duckdb
+        columns = ", ".join(f'"{column}"::{kind}' for column, kind in types.items())
+        clean = self._rows(db, "weir").filter("_rescued_data IS NULL AND _corrupt_record IS NULL")
+        clean.select(columns).create_view("ours")
+        self._rows(db, peer).select(columns).create_view("theirs")
+
+        counts = self.row_count("weir"), self.row_count(peer)
+        missing = db.sql("FROM theirs EXCEPT ALL FROM ours LIMIT 3").fetchall()
+        if missing or counts[0] != counts[1]:
+            sys.exit(
+                f"{name}: weir has {counts[0]} rows and {peer} {counts[1]}; weir lacks {missing}"
+            )

@@ -1,0 +1,63 @@
+"""Does one workload's job with a peer, and prints its times: peers.py PEER WORKLOAD IN OUT.
+
+Each peer is given the schema and writes Snappy Parquet. The times leave out interpreter, import
+and JVM start-up. DuckDB converts once, with no checkpoint, log or fsync.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+
+from workloads import WORKLOADS, Workload
+
+Job = Callable[[], object]
+
+
+def duckdb_job(workload: Workload, source: str, out: str) -> Job:
+    import duckdb
+
+    db = duckdb.connect()
+    db.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
+    db.execute("SET TimeZone = 'UTC'")
+    given = f"'{source}/*', columns={workload.schema.duckdb}"
+    scan = {
+        "csv": f"read_csv({given}, header=true, auto_detect=false)",
+        "json": f"read_ndjson({given})",
+    }[workload.format]
+    options = "FORMAT parquet, COMPRESSION snappy, PER_THREAD_OUTPUT"
+    return lambda: db.execute(f"COPY (FROM {scan}) TO '{out}' ({options})")
+
+
+def spark_job(workload: Workload, source: str, out: str) -> Job:
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {
+        "spark.master": "local[*]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "8g",
+        "spark.ui.enabled": "false",
+        "spark.sql.session.timeZone": "UTC",
+    }
+    spark = SparkSession.builder.config(map=settings).getOrCreate()
+
+    def run() -> None:
+        reader = spark.readStream.schema(workload.schema.ddl).option("header", True)
+        writer = reader.load(source, format=workload.format).writeStream.trigger(availableNow=True)
+        writer = writer.option("checkpointLocation", f"{out}/_checkpoint")
+        writer.start(out, format="parquet").awaitTermination()
+
+    return run
+
+
+PEERS = {"duckdb": duckdb_job, "spark": spark_job}
+
+if __name__ == "__main__":
+    if len(sys.argv) != 5 or sys.argv[1] not in PEERS:
+        sys.exit(f"{__doc__}\nPeers: {', '.join(PEERS)}")
+    job = PEERS[sys.argv[1]](WORKLOADS[sys.argv[2]], *sys.argv[3:])
+    started, cpu_started = time.perf_counter(), time.process_time()
+    job()
+    print(json.dumps([time.perf_counter() - started, time.process_time() - cpu_started]))

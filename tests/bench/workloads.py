@@ -1,0 +1,60 @@
+"""The jobs that are measured. Another that takes files to a table is one more row of WORKLOADS."""
+
+import json
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import generate
+
+
+@dataclass(frozen=True)
+class Schema:
+    ddl: str  # for weir and Spark
+    duckdb: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Workload:
+    format: str
+    schema: Schema
+    records: generate.Records
+    render: Callable[[generate.Record], str]
+    rows: int
+    files: int = 100
+
+    def write_input(self, folder: Path, scale: float) -> None:
+        rows = max(1, round(self.rows * scale))
+        records = self.records(random.Random(1), rows)
+        generate.write_files(folder, records, self.render, self.format, -(-rows // self.files))
+
+
+def flat_schema(ddl: str) -> Schema:
+    return Schema(ddl, dict(column.split() for column in ddl.split(", ")))
+
+
+ORDERS = flat_schema(
+    "order_id BIGINT, customer_id STRING, sku STRING, quantity INT, amount DOUBLE, country STRING, "
+    "status STRING, express BOOLEAN, note STRING, order_time TIMESTAMP"
+)
+CLICKS = Schema(
+    "event_id STRING, event_time TIMESTAMP, user STRUCT<id: BIGINT, country: STRING>, "
+    "page STRUCT<url: STRING, title: STRING>, tags ARRAY<STRING>, "
+    "items ARRAY<STRUCT<sku: STRING, price: DOUBLE>>, campaign STRING",
+    {
+        "event_id": "STRING",
+        "event_time": "TIMESTAMP",
+        "user": "STRUCT(id BIGINT, country STRING)",
+        "page": "STRUCT(url STRING, title STRING)",
+        "tags": "STRING[]",
+        "items": "STRUCT(sku STRING, price DOUBLE)[]",
+        "campaign": "STRING",
+    },
+)
+
+WORKLOADS = {
+    "orders": Workload("json", ORDERS, generate.orders, generate.as_json, rows=5_000_000),
+    "clicks": Workload("json", CLICKS, generate.clicks, json.dumps, rows=2_000_000),
+    "orders-csv": Workload("csv", ORDERS, generate.orders, generate.as_csv, rows=5_000_000),
+}

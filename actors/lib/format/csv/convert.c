@@ -19,10 +19,9 @@ void csv_converter_free(csv_converter_t *self)
 ALWAYS_INLINE bool scan_boolean(span_t text, int64_t *value)
 {
     uint64_t word = scan_word(text.data) | SCAN_EACH_BYTE(0x20);
-    bool is_true = (text.size == 4) & (word << 32 == scan_word("true\0\0\0") << 32);
-    bool is_false = (text.size == 5) & (word << 24 == scan_word("false\0\0") << 24);
-    *value = is_true;
-    return is_true | is_false;
+    static const char spellings[2][8] = {"false", "true"};
+    *value = text.size == 4;
+    return text.size - 4 < 2 && (word ^ scan_word(spellings[*value])) << (24 + 8 * *value) == 0;
 }
 
 // Reads all of `text` if it has the usual spelling. `kind` is the type's, as a constant.
@@ -150,6 +149,46 @@ __attribute__((noinline)) static bool convert_slowly(csv_converter_t *self, cons
 }
 
 // The loops work on copies of what they need, since a store of bytes could alias anything else.
+// A column starts in a bare loop, which knows no quotes or options, and stays there while it can.
+
+static bool allows_bare(const csv_dialect_t *dialect)
+{
+    return dialect->separator.size == 1 && dialect->null_value.size == 0 && !dialect->trims_start &&
+           !dialect->trims_end;
+}
+
+ALWAYS_INLINE span_t bare_cell(const csv_run_t *run, size_t row, uint32_t position)
+{
+    const uint32_t *marks = run->marks + position + run->rows[row].first_mark;
+    uint32_t start = marks[0] + 1;
+    return (span_t){run->text + start, marks[1] - start};
+}
+
+ALWAYS_INLINE void store_null(type_kind_t kind, builder_t *column, size_t row)
+{
+    store_value(kind, column->values, row, (scalar_t){.decimal = 0});
+    bits_clear(column->validity, row);
+}
+
+// Returns how many rows it took.
+ALWAYS_INLINE size_t convert_bare_values(csv_run_t run, uint32_t position, builder_t *column,
+                                         const zone_t *zone, type_kind_t kind)
+{
+    const type_t *type = column->type;
+    void *values = column->values;
+    size_t first = column->length, i = 0;
+    for (; i < run.row_count; i++) {
+        span_t text = bare_cell(&run, i, position);
+        scalar_t value = {.decimal = 0};
+        if (UNLIKELY(text.size == 0))
+            store_null(kind, column, first + i);
+        else if (LIKELY(scan_value(kind, type, zone, text, &value)))
+            store_value(kind, values, first + i, value);
+        else
+            break;
+    }
+    return i;
+}
 
 ALWAYS_INLINE void convert_values(csv_converter_t *self, const csv_run_t *run, uint32_t position,
                                   builder_t *column, type_kind_t kind)
@@ -160,20 +199,49 @@ ALWAYS_INLINE void convert_values(csv_converter_t *self, const csv_run_t *run, u
     const zone_t *zone = self->settings->zone;
     bool is_scannable = !settings_pattern(self->settings, type) &&
                         (dialect.locale.decimal_mark == '.' || !has_fraction(type));
-    void *values = column->values;
-    size_t first = column->length;
-    for (size_t i = 0; i < cells.row_count; i++) {
+    size_t i = 0;
+    if (is_scannable && allows_bare(&dialect))
+        i = convert_bare_values(cells, position, column, zone, kind);
+    for (size_t row = column->length + i; i < cells.row_count; i++, row++) {
         const uint32_t *marks = cells.marks + position + cells.rows[i].first_mark;
         csv_cell_t cell = csv_cell_at(&dialect, cells.text, marks);
-        bool is_null = csv_is_null(&dialect, cell);
+        bool is_null = cell.text.size == 0 || csv_is_null(&dialect, cell);
         scalar_t value = {.decimal = 0};
-        if (LIKELY(!is_null && is_scannable && scan_value(kind, type, zone, cell.text, &value))) {
-            store_value(kind, values, first + i, value);
-        } else if (is_null || !convert_slowly(self, run, i, position, column)) {
-            store_value(kind, values, first + i, (scalar_t){.decimal = 0});
-            bits_clear(column->validity, first + i);
-        }
+        if (LIKELY(!is_null && is_scannable && scan_value(kind, type, zone, cell.text, &value)))
+            store_value(kind, column->values, row, value);
+        else if (is_null || !convert_slowly(self, run, i, position, column))
+            store_null(kind, column, row);
     }
+}
+
+// `out` has room for `text` and SLACK_BYTES.
+ALWAYS_INLINE void copy_bytes(char *out, span_t text)
+{
+    memcpy(out, text.data, SHORT_COPY_BYTES);
+    for (size_t at = SHORT_COPY_BYTES; UNLIKELY(at < text.size); at += SHORT_COPY_BYTES)
+        memcpy(out + at, text.data + at, SHORT_COPY_BYTES);
+}
+
+// Returns how many rows it took.
+static size_t convert_bare_bytes(csv_run_t run, uint32_t position, builder_t *column, char quote)
+{
+    buffer_t bytes = column->bytes;
+    uint32_t *offsets = column->offsets + column->length;
+    size_t i = 0, shortest = 1;
+    for (; i < run.row_count; i++) {
+        span_t text = bare_cell(&run, i, position);
+        if (UNLIKELY(*text.data == quote || bytes.size + text.size >= bytes.capacity))
+            break;
+        copy_bytes(bytes.data + bytes.size, text);
+        bytes.size += text.size;
+        offsets[i + 1] = (uint32_t)bytes.size;
+        shortest = MIN_OF(shortest, text.size);
+    }
+    column->bytes.size = bytes.size;
+    uint8_t *validity = column->validity;
+    for (size_t k = 0, row = column->length; shortest == 0 && k < i; k++, row++)
+        validity[row / 8] ^= (uint8_t)((offsets[k] == offsets[k + 1]) << row % 8);
+    return i;
 }
 
 static void convert_bytes(csv_converter_t *self, const csv_run_t *run, uint32_t position,
@@ -181,29 +249,28 @@ static void convert_bytes(csv_converter_t *self, const csv_run_t *run, uint32_t 
 {
     const csv_dialect_t dialect = self->layout->dialect;
     const csv_run_t cells = *run;
+    size_t i =
+        allows_bare(&dialect) ? convert_bare_bytes(cells, position, column, dialect.quote) : 0;
     buffer_t bytes = column->bytes;
-    uint32_t *ends = column->offsets + column->length + 1;
+    uint32_t *offsets = column->offsets;
     uint8_t *validity = column->validity;
-    for (size_t i = 0, row = column->length; i < cells.row_count; i++, row++) {
+    for (size_t row = column->length + i; i < cells.row_count; i++, row++) {
         const uint32_t *marks = cells.marks + position + cells.rows[i].first_mark;
         csv_cell_t cell = csv_cell_at(&dialect, cells.text, marks);
         bool is_null = csv_is_null(&dialect, cell);
         validity[row / 8] ^= (uint8_t)(is_null << row % 8);
-        size_t size = cell.text.size & ((size_t)is_null - 1);
-        if (UNLIKELY(bytes.capacity - bytes.size <= size)) {
+        cell.text.size &= (size_t)is_null - 1;
+        if (UNLIKELY(bytes.size + cell.text.size >= bytes.capacity)) {
             column->bytes.size = bytes.size;
-            buffer_grow(&column->bytes, size);
+            buffer_grow(&column->bytes, cell.text.size);
             bytes = column->bytes;
         }
-        char *out = bytes.data + bytes.size;
         if (UNLIKELY(cells.has_escapes && cell.is_quoted))
-            size = csv_unescape(&dialect, (span_t){cell.text.data, size}, out);
-        else if (LIKELY(size <= SHORT_COPY_BYTES))
-            memcpy(out, cell.text.data, SHORT_COPY_BYTES);
+            cell.text.size = csv_unescape(&dialect, cell.text, bytes.data + bytes.size);
         else
-            memcpy(out, cell.text.data, size);
-        bytes.size += size;
-        ends[i] = (uint32_t)bytes.size;
+            copy_bytes(bytes.data + bytes.size, cell.text);
+        bytes.size += cell.text.size;
+        offsets[row + 1] = (uint32_t)bytes.size;
     }
     column->bytes.size = bytes.size;
 }

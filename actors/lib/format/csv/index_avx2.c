@@ -3,15 +3,17 @@
 
 #include <immintrin.h>
 
-ALWAYS_INLINE uint64_t find_in_half(const char *at, char byte)
+ALWAYS_INLINE uint64_t find_in_half(const char *at, char one, char other)
 {
     __m256i bytes = _mm256_loadu_si256((const void *)at);
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(byte)));
+    __m256i found = _mm256_or_si256(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(one)),
+                                    _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(other)));
+    return (uint32_t)_mm256_movemask_epi8(found);
 }
 
-ALWAYS_INLINE uint64_t find_bytes(const char *at, char byte)
+ALWAYS_INLINE uint64_t find_bytes(const char *at, char one, char other)
 {
-    return find_in_half(at, byte) | find_in_half(at + 32, byte) << 32;
+    return find_in_half(at, one, other) | find_in_half(at + 32, one, other) << 32;
 }
 
 // A product without carries sums each bit into all above it.

@@ -6,8 +6,8 @@
 enum { STRIDE_BYTES = 64 };
 _Static_assert((int)STRIDE_BYTES <= SLACK_BYTES, "the last stride reads past the text");
 
-// A bit for each of the 64 bytes at `at` that equals `byte`.
-ALWAYS_INLINE uint64_t find_bytes(const char *at, char byte);
+// A bit for each of the 64 bytes at `at` that equals one of two.
+ALWAYS_INLINE uint64_t find_bytes(const char *at, char one, char other);
 // Each bit becomes the parity of itself and all below it.
 ALWAYS_INLINE uint64_t running_parity(uint64_t bits);
 // The position of the lowest bit; anything if there is none.
@@ -30,9 +30,13 @@ typedef struct {
 ALWAYS_INLINE stride_t classify(const char *at, char separator, char quote, char escape,
                                 carry_t *carry)
 {
-    uint64_t breaks = find_bytes(at, '\n') | find_bytes(at, '\r');
-    uint64_t marks = find_bytes(at, separator) | breaks;
-    uint64_t quotes = find_bytes(at, quote) & ~breaks;
+    uint64_t breaks = find_bytes(at, '\n', '\r');
+    uint64_t marks = find_bytes(at, separator, separator) | breaks;
+    uint64_t quotes = find_bytes(at, quote, quote) & ~breaks;
+    if ((quotes | carry->inside | carry->after_close) == 0) {
+        carry->after_mark = marks >> 63;
+        return (stride_t){marks, breaks, 0};
+    }
     uint64_t inside = running_parity(quotes) ^ carry->inside;
     marks &= ~inside;
 
@@ -42,7 +46,7 @@ ALWAYS_INLINE stride_t classify(const char *at, char separator, char quote, char
     uint64_t irregular =
         (opening & ~(after_mark | after_close)) | (after_close & ~(marks | opening));
     if (escape != quote)
-        irregular |= find_bytes(at, escape) & inside;
+        irregular |= find_bytes(at, escape, escape) & inside;
     *carry = (carry_t){-(inside >> 63), marks >> 63, closing >> 63,
                        carry->doubled | (opening & after_close)};
     return (stride_t){marks, breaks & marks, irregular};
@@ -50,6 +54,7 @@ ALWAYS_INLINE stride_t classify(const char *at, char separator, char quote, char
 
 // Both write more than they need to, since a branch for each bit would often be mispredicted.
 
+// The stores are volatile because packing them into vectors, as GCC would, is slower.
 ALWAYS_INLINE uint32_t *write_marks(uint32_t *out, uint64_t marks, uint32_t offset)
 {
     enum { GROUP = 12 };
@@ -57,7 +62,7 @@ ALWAYS_INLINE uint32_t *write_marks(uint32_t *out, uint64_t marks, uint32_t offs
     do {
 #pragma GCC unroll GROUP
         for (int i = 0; i < GROUP; i++, marks &= marks - 1)
-            *out++ = offset + lowest_bit(marks);
+            *(volatile uint32_t *)out++ = offset + lowest_bit(marks);
     } while (out < end);
     return end;
 }
@@ -89,14 +94,15 @@ ALWAYS_INLINE void index_text(csv_index_t *self, const csv_dialect_t *dialect, s
     carry_t carry = {.after_mark = 1};
     for (size_t at = start; at < text.size; at += STRIDE_BYTES) {
         stride_t stride = classify(text.data + at, separator, quote, escape, &carry);
-        if (UNLIKELY(text.size - at < STRIDE_BYTES))
-            stride.irregular |= UINT64_C(1) << (text.size - at);
-        uint64_t regular = (stride.irregular - 1) & ~stride.irregular;
-        stride.breaks &= regular;
+        if (UNLIKELY(stride.irregular || text.size - at < STRIDE_BYTES)) {
+            if (text.size - at < STRIDE_BYTES)
+                stride.irregular |= UINT64_C(1) << (text.size - at);
+            stride.marks &= (stride.irregular - 1) & ~stride.irregular;
+            stride.breaks &= stride.marks;
+            text.size = at; // which makes this stride the last
+        }
         breaks = write_breaks(breaks, stride, (uint32_t)(marks - first_mark));
-        marks = write_marks(marks, stride.marks & regular, (uint32_t)at);
-        if (UNLIKELY(stride.irregular))
-            break;
+        marks = write_marks(marks, stride.marks, (uint32_t)at);
     }
     self->marks.size = (size_t)((char *)marks - self->marks.data);
     self->breaks.size = (size_t)((char *)breaks - self->breaks.data);

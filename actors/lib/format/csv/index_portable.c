@@ -2,16 +2,22 @@
 #include "column/scan.h"
 #include "format/csv/index_loop.h"
 
-ALWAYS_INLINE uint64_t find_bytes(const char *at, char byte)
+// The top bit of each byte of `word` that equals `byte`.
+ALWAYS_INLINE uint64_t find_in_word(uint64_t word, char byte)
+{
+    uint64_t differences = word ^ SCAN_EACH_BYTE((uint8_t)byte), low = SCAN_EACH_BYTE(0x7F);
+    return ~(((differences & low) + low) | differences | low);
+}
+
+ALWAYS_INLINE uint64_t find_bytes(const char *at, char one, char other)
 {
     uint64_t found = 0;
 #pragma GCC unroll 8
     for (int i = 0; i < STRIDE_BYTES; i += 8) {
-        uint64_t word = scan_word(at + i) ^ SCAN_EACH_BYTE((uint8_t)byte),
-                 low = SCAN_EACH_BYTE(0x7F);
-        uint64_t zeros = ~(((word & low) + low) | word | low);
+        uint64_t word = scan_word(at + i),
+                 tops = find_in_word(word, one) | find_in_word(word, other);
         // The product gathers the top bit of each byte into the top byte.
-        found |= (zeros * UINT64_C(0x0002040810204081)) >> 56 << i;
+        found |= (tops * UINT64_C(0x0002040810204081)) >> 56 << i;
     }
     return found;
 }

@@ -59,7 +59,7 @@ static bool read_footer(parquet_reader_t *self, err_t *err)
     if (!find_footer(self->file, &offset, &size, err))
         return false;
     char *bytes = arena_alloc(&self->arena, size);
-    cursor_t in = cursor_over(bytes, size);
+    input_t in = input_over(bytes, size);
     return store_reader_read(self->file, offset, bytes, size, err) &&
            metadata_parse(&self->metadata, &in, err) &&
            layout_build(&self->arena, &self->metadata, &self->root, &leaf_count, err) &&

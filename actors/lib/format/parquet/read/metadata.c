@@ -7,7 +7,7 @@
 enum { ELEMENTS_MAX = 2 * TYPE_FIELDS_MAX };
 
 // The id of the member that is set, for a union of empty structs.
-static int parse_choice(cursor_t *in, compact_field_t outer)
+static int parse_choice(input_t *in, compact_field_t outer)
 {
     int choice = 0;
     for (compact_field_t field = compact_struct(in, outer); compact_next(in, &field);) {
@@ -17,7 +17,7 @@ static int parse_choice(cursor_t *in, compact_field_t outer)
     return choice;
 }
 
-static void parse_logical_parameters(cursor_t *in, compact_field_t outer,
+static void parse_logical_parameters(input_t *in, compact_field_t outer,
                                      metadata_element_t *element)
 {
     for (compact_field_t field = compact_struct(in, outer); compact_next(in, &field);) {
@@ -69,7 +69,7 @@ static void translate_converted(metadata_element_t *element)
     }
 }
 
-static metadata_element_t parse_element(cursor_t *in)
+static metadata_element_t parse_element(input_t *in)
 {
     metadata_element_t element = {.name = {""}, .physical = -1};
     element.converted = PARQUET_CONVERTED_NONE;
@@ -104,7 +104,7 @@ static metadata_element_t parse_element(cursor_t *in)
     return element;
 }
 
-static metadata_chunk_t parse_column_metadata(cursor_t *in, compact_field_t outer)
+static metadata_chunk_t parse_column_metadata(input_t *in, compact_field_t outer)
 {
     metadata_chunk_t chunk = {.physical = -1};
     int64_t dictionary_offset = 0;
@@ -130,7 +130,7 @@ static metadata_chunk_t parse_column_metadata(cursor_t *in, compact_field_t oute
     return chunk;
 }
 
-static bool parse_chunk(metadata_t *self, cursor_t *in, err_t *err)
+static bool parse_chunk(metadata_t *self, input_t *in, err_t *err)
 {
     metadata_chunk_t chunk = {.physical = -1};
     for (compact_field_t field = {0}; compact_next(in, &field);) {
@@ -144,12 +144,12 @@ static bool parse_chunk(metadata_t *self, cursor_t *in, err_t *err)
             compact_skip(in, field);
     }
     if (chunk.physical < 0)
-        cursor_fail(in);
+        input_fail(in);
     *BUFFER_PUSH(&self->chunks, metadata_chunk_t) = chunk;
     return true;
 }
 
-static bool parse_group(metadata_t *self, cursor_t *in, err_t *err)
+static bool parse_group(metadata_t *self, input_t *in, err_t *err)
 {
     metadata_group_t group = {.row_count = -1};
     group.first_chunk = BUFFER_COUNT(&self->chunks, metadata_chunk_t);
@@ -167,7 +167,7 @@ static bool parse_group(metadata_t *self, cursor_t *in, err_t *err)
         }
     }
     if (group.row_count < 0)
-        cursor_fail(in);
+        input_fail(in);
     *BUFFER_PUSH(&self->groups, metadata_group_t) = group;
     return true;
 }
@@ -179,7 +179,7 @@ static bool is_named(span_t key, const char *name)
 
 // Spark changed calendars in 3.0, and in 3.1 for INT96; since then it marks files that keep the
 // old one.
-static void parse_key_value(metadata_julian_t *julian, cursor_t *in)
+static void parse_key_value(metadata_julian_t *julian, input_t *in)
 {
     span_t key = {0}, value = {0};
     for (compact_field_t field = {0}; compact_next(in, &field);) {
@@ -198,7 +198,7 @@ static void parse_key_value(metadata_julian_t *julian, cursor_t *in)
     }
 }
 
-bool metadata_parse(metadata_t *self, cursor_t *in, err_t *err)
+bool metadata_parse(metadata_t *self, input_t *in, err_t *err)
 {
     bool has_groups = false;
     for (compact_field_t field = {0}; compact_next(in, &field);) {
@@ -231,7 +231,7 @@ void metadata_free(metadata_t *self)
 }
 
 // The headers of version 1 pages and of dictionaries begin alike.
-static void parse_page_v1(cursor_t *in, compact_field_t outer, metadata_page_t *page)
+static void parse_page_v1(input_t *in, compact_field_t outer, metadata_page_t *page)
 {
     for (compact_field_t field = compact_struct(in, outer); compact_next(in, &field);) {
         if (field.id == 1)
@@ -247,7 +247,7 @@ static void parse_page_v1(cursor_t *in, compact_field_t outer, metadata_page_t *
     }
 }
 
-static void parse_page_v2(cursor_t *in, compact_field_t outer, metadata_page_t *page)
+static void parse_page_v2(input_t *in, compact_field_t outer, metadata_page_t *page)
 {
     for (compact_field_t field = compact_struct(in, outer); compact_next(in, &field);) {
         if (field.id == 1)
@@ -265,7 +265,7 @@ static void parse_page_v2(cursor_t *in, compact_field_t outer, metadata_page_t *
     }
 }
 
-metadata_page_t metadata_parse_page(cursor_t *in)
+metadata_page_t metadata_parse_page(input_t *in)
 {
     metadata_page_t page = {.stored_bytes = -1, .is_compressed = true};
     for (compact_field_t field = {0}; compact_next(in, &field);) {
@@ -277,7 +277,7 @@ metadata_page_t metadata_parse_page(cursor_t *in)
             page.stored_bytes = compact_int32(in, field);
         } else if (field.id == 4 && field.type == THRIFT_I32) {
             page.has_checksum = true;
-            page.checksum = (uint32_t)cursor_zigzag(in);
+            page.checksum = (uint32_t)input_zigzag(in);
         } else if (field.id == 5 || field.id == 7) {
             parse_page_v1(in, field, &page);
         } else if (field.id == 8 && page.type == PARQUET_PAGE_DATA_V2) {
@@ -287,6 +287,6 @@ metadata_page_t metadata_parse_page(cursor_t *in)
         }
     }
     if (page.stored_bytes < 0)
-        cursor_fail(in);
+        input_fail(in);
     return page;
 }

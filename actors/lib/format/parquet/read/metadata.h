@@ -5,7 +5,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "base/err.h"
-#include "format/parquet/read/cursor.h"
+#include "format/parquet/read/input.h"
 #include "format/parquet/spec.h"
 
 // One node of the schema, which the footer lists depth first.
@@ -51,7 +51,7 @@ typedef struct {
 } metadata_t;
 
 // Fills a zeroed `self`, which must be freed even after a failure. Names borrow from the input.
-MUST_USE bool metadata_parse(metadata_t *self, cursor_t *in, err_t *err);
+MUST_USE bool metadata_parse(metadata_t *self, input_t *in, err_t *err);
 void metadata_free(metadata_t *self);
 
 typedef struct {
@@ -66,5 +66,5 @@ typedef struct {
     uint32_t checksum;
 } metadata_page_t;
 
-// Fails the cursor if the header is malformed.
-metadata_page_t metadata_parse_page(cursor_t *in);
+// Fails the input if the header is malformed.
+metadata_page_t metadata_parse_page(input_t *in);

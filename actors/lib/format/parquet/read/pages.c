@@ -39,7 +39,7 @@ static bool find_codec(parquet_codec_t named, codec_t *codec, err_t *err)
 }
 
 // Points `body` at its expanded form.
-static bool expand(chunk_walk_t *walk, const metadata_page_t *page, cursor_t *body)
+static bool expand(chunk_walk_t *walk, const metadata_page_t *page, input_t *body)
 {
     int64_t size = (int64_t)page->size_bytes - page->repetition_bytes - page->definition_bytes;
     if (body->failed || size < 0)
@@ -48,16 +48,16 @@ static bool expand(chunk_walk_t *walk, const metadata_page_t *page, cursor_t *bo
         return budget_exceeded("bytes in one page", BUDGET_PAGE_BYTES, walk->err);
     if (walk->chunk->codec == PARQUET_CODEC_UNCOMPRESSED || !page->is_compressed)
         return true;
-    span_t block = {(const char *)body->at, cursor_left(body)};
+    span_t block = {(const char *)body->at, input_left(body)};
     char *out = buffer_reserve(&walk->pages->page, (size_t)size);
-    *body = cursor_over(out, (size_t)size);
+    *body = input_over(out, (size_t)size);
     codec_t codec;
     // Writers differ on whether no bytes at all are compressed.
     return size == 0 || (find_codec(walk->chunk->codec, &codec, walk->err) &&
                          codec_decompress(codec, block, out, (size_t)size, walk->err));
 }
 
-static bool read_dictionary(chunk_walk_t *walk, const metadata_page_t *page, cursor_t body)
+static bool read_dictionary(chunk_walk_t *walk, const metadata_page_t *page, input_t body)
 {
     if (walk->dictionary.data)
         return err_set(walk->err, ERR_DATA, "it is a second dictionary");
@@ -75,20 +75,20 @@ static bool read_dictionary(chunk_walk_t *walk, const metadata_page_t *page, cur
 }
 
 // Takes the levels of one kind off the front of a version 1 page.
-static bool take_levels(cursor_t *body, uint8_t highest, parquet_encoding_t encoding,
-                        cursor_t *levels, err_t *err)
+static bool take_levels(input_t *body, uint8_t highest, parquet_encoding_t encoding,
+                        input_t *levels, err_t *err)
 {
     if (highest == 0)
         return true;
     if (encoding != PARQUET_ENCODING_RLE)
         return err_set(err, ERR_REFUSED, "encoding %s is not supported for levels",
                        name_of_encoding(encoding).text);
-    *levels = cursor_take(body, cursor_fixed(body, sizeof(uint32_t)));
+    *levels = input_take(body, input_fixed(body, sizeof(uint32_t)));
     return true;
 }
 
 // Appends `count` levels to `out`, and tells how many of them are the highest.
-static bool read_levels(cursor_t *in, uint8_t highest, size_t count, buffer_t *out,
+static bool read_levels(input_t *in, uint8_t highest, size_t count, buffer_t *out,
                         size_t *highest_count, err_t *err)
 {
     *highest_count = count;
@@ -108,7 +108,7 @@ static bool read_levels(cursor_t *in, uint8_t highest, size_t count, buffer_t *o
     return top <= highest || err_set(err, ERR_DATA, "a level is higher than the schema allows");
 }
 
-static bool read_data(chunk_walk_t *walk, const metadata_page_t *page, cursor_t body)
+static bool read_data(chunk_walk_t *walk, const metadata_page_t *page, input_t body)
 {
     pages_t *pages = walk->pages;
     const layout_t *leaf = walk->leaf;
@@ -118,8 +118,8 @@ static bool read_data(chunk_walk_t *walk, const metadata_page_t *page, cursor_t 
         return err_set(err, ERR_DATA, "it has more values than the footer says");
     pages->level_count += count;
 
-    cursor_t repetitions = cursor_take(&body, (size_t)page->repetition_bytes);
-    cursor_t definitions = cursor_take(&body, (size_t)page->definition_bytes);
+    input_t repetitions = input_take(&body, (size_t)page->repetition_bytes);
+    input_t definitions = input_take(&body, (size_t)page->definition_bytes);
     if (!expand(walk, page, &body))
         return false;
     if (page->type == PARQUET_PAGE_DATA &&
@@ -132,13 +132,13 @@ static bool read_data(chunk_walk_t *walk, const metadata_page_t *page, cursor_t 
                          walk->dictionary.data ? &walk->dictionary : NULL, &pages->numbers, err);
 }
 
-static bool read_page(chunk_walk_t *walk, cursor_t *in)
+static bool read_page(chunk_walk_t *walk, input_t *in)
 {
     metadata_page_t page = metadata_parse_page(in);
-    cursor_t body = cursor_take(in, (size_t)page.stored_bytes);
+    input_t body = input_take(in, (size_t)page.stored_bytes);
     if (in->failed)
         return err_set(walk->err, ERR_DATA, "it is cut short, or its header is malformed");
-    if (page.has_checksum && crc32_z(0, body.at, cursor_left(&body)) != page.checksum)
+    if (page.has_checksum && crc32_z(0, body.at, input_left(&body)) != page.checksum)
         return err_set(walk->err, ERR_DATA, "it does not match its checksum");
     switch (page.type) {
     case PARQUET_PAGE_DICTIONARY:
@@ -168,8 +168,8 @@ bool pages_read(pages_t *self, store_reader_t *file, const metadata_chunk_t *chu
         return false;
 
     chunk_walk_t walk = {.pages = self, .chunk = chunk, .leaf = leaf, .values = values, .err = err};
-    for (cursor_t in = cursor_over(bytes, size); self->level_count < values->capacity;) {
-        int64_t offset = chunk->offset + (int64_t)(size - cursor_left(&in));
+    for (input_t in = input_over(bytes, size); self->level_count < values->capacity;) {
+        int64_t offset = chunk->offset + (int64_t)(size - input_left(&in));
         if (!read_page(&walk, &in))
             return err_context(err, "the page at byte %" PRId64, offset);
     }

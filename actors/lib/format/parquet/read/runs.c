@@ -74,9 +74,9 @@ static void unpack_indices(const uint8_t *packed, unsigned width, uint32_t *out,
 #undef WIDTH
 }
 
-bool runs_read_bits(cursor_t *in, uint8_t *out, size_t count)
+bool runs_read_bits(input_t *in, uint8_t *out, size_t count)
 {
-    cursor_t packed = cursor_take(in, bits_bytes(count));
+    input_t packed = input_take(in, bits_bytes(count));
     if (!in->failed)
         unpack_bits(packed.at, out, count);
     return !in->failed;
@@ -89,22 +89,22 @@ typedef struct {
 } run_t;
 
 // The last run may be padded, and some writers leave the padding out.
-ALWAYS_INLINE bool next_run(cursor_t *in, unsigned width, size_t wanted, run_t *run)
+ALWAYS_INLINE bool next_run(input_t *in, unsigned width, size_t wanted, run_t *run)
 {
-    uint64_t header = cursor_varint(in);
+    uint64_t header = input_varint(in);
     if (header > UINT32_MAX)
-        return cursor_fail(in);
+        return input_fail(in);
     if (header & 1) {
         *run = (run_t){.count = MIN_OF((header >> 1) * GROUP, wanted)};
-        run->packed = cursor_take(in, bits_bytes(run->count * width)).at;
+        run->packed = input_take(in, bits_bytes(run->count * width)).at;
     } else {
         *run = (run_t){.count = MIN_OF(header >> 1, wanted)};
-        run->value = cursor_fixed(in, bits_bytes(width));
+        run->value = input_fixed(in, bits_bytes(width));
     }
     return !in->failed;
 }
 
-bool runs_read_levels(cursor_t *in, unsigned bit_width, uint8_t *out, size_t count)
+bool runs_read_levels(input_t *in, unsigned bit_width, uint8_t *out, size_t count)
 {
     for (run_t run; count > 0; count -= run.count, out += run.count) {
         if (!next_run(in, bit_width, count, &run))
@@ -117,10 +117,10 @@ bool runs_read_levels(cursor_t *in, unsigned bit_width, uint8_t *out, size_t cou
     return true;
 }
 
-bool runs_read_indices(cursor_t *in, unsigned bit_width, uint32_t *out, size_t count)
+bool runs_read_indices(input_t *in, unsigned bit_width, uint32_t *out, size_t count)
 {
     if (bit_width > 32)
-        return cursor_fail(in);
+        return input_fail(in);
     for (run_t run; count > 0; count -= run.count, out += run.count) {
         if (!next_run(in, bit_width, count, &run))
             return false;
@@ -145,34 +145,34 @@ ALWAYS_INLINE uint64_t add_deltas(const uint8_t *packed, unsigned width, uint64_
     return sum;
 }
 
-ALWAYS_INLINE bool read_deltas(cursor_t *in, size_t value_bytes, char *out, size_t count)
+ALWAYS_INLINE bool read_deltas(input_t *in, size_t value_bytes, char *out, size_t count)
 {
-    uint64_t block_count = cursor_varint(in), miniblocks = cursor_varint(in);
-    uint64_t total = cursor_varint(in), sum = (uint64_t)cursor_zigzag(in);
+    uint64_t block_count = input_varint(in), miniblocks = input_varint(in);
+    uint64_t total = input_varint(in), sum = (uint64_t)input_zigzag(in);
     if (total != count || miniblocks == 0 || block_count > INT32_MAX || block_count < miniblocks)
-        return cursor_fail(in);
+        return input_fail(in);
     size_t per_miniblock = block_count / miniblocks;
     if (per_miniblock % MINIBLOCK_STEP != 0)
-        return cursor_fail(in);
+        return input_fail(in);
     memcpy(out, &sum, value_bytes);
     for (size_t done = 1; done < count && !in->failed;) {
-        uint64_t least = (uint64_t)cursor_zigzag(in);
-        cursor_t widths = cursor_take(in, miniblocks);
-        while (done < count && cursor_left(&widths) > 0) {
-            unsigned width = cursor_fixed(&widths, 1);
+        uint64_t least = (uint64_t)input_zigzag(in);
+        input_t widths = input_take(in, miniblocks);
+        while (done < count && input_left(&widths) > 0) {
+            unsigned width = input_fixed(&widths, 1);
             size_t used = MIN_OF(per_miniblock, count - done);
-            if (width > 64 || bits_bytes(used * width) > cursor_left(in))
-                return cursor_fail(in);
+            if (width > 64 || bits_bytes(used * width) > input_left(in))
+                return input_fail(in);
             sum =
                 add_deltas(in->at, width, least, sum, value_bytes, out + done * value_bytes, used);
-            cursor_take(in, MIN_OF(per_miniblock / 8 * width, cursor_left(in)));
+            input_take(in, MIN_OF(per_miniblock / 8 * width, input_left(in)));
             done += used;
         }
     }
     return !in->failed;
 }
 
-bool runs_read_deltas(cursor_t *in, size_t value_bytes, void *out, size_t count)
+bool runs_read_deltas(input_t *in, size_t value_bytes, void *out, size_t count)
 {
     return value_bytes == sizeof(int32_t) ? read_deltas(in, sizeof(int32_t), out, count)
                                           : read_deltas(in, sizeof(int64_t), out, count);

@@ -1,6 +1,6 @@
 // format/parquet/read/stored.c: one decoder for each encoding of values.
 //
-// A decoder reports malformed input by failing the cursor, and returns false only with an error.
+// A decoder reports malformed input by failing the input, and returns false only with an error.
 #include "format/parquet/read/stored.h"
 #include "format/parquet/read/names.h"
 #include "format/parquet/read/runs.h"
@@ -77,13 +77,13 @@ static uint32_t *scratch_numbers(buffer_t *scratch, size_t count)
     return (void *)buffer_reserve(scratch, count * sizeof(uint32_t));
 }
 
-static bool decode_plain_arrays(stored_t *self, cursor_t *in, size_t count, err_t *err)
+static bool decode_plain_arrays(stored_t *self, input_t *in, size_t count, err_t *err)
 {
-    if (cursor_left(in) < count * sizeof(uint32_t)) {
-        cursor_fail(in);
+    if (input_left(in) < count * sizeof(uint32_t)) {
+        input_fail(in);
         return true;
     }
-    size_t left_bytes = cursor_left(in) - count * sizeof(uint32_t);
+    size_t left_bytes = input_left(in) - count * sizeof(uint32_t);
     if (!reserve_bytes(self, count, left_bytes, err))
         return false;
     char *data = self->data;
@@ -93,7 +93,7 @@ static bool decode_plain_arrays(stored_t *self, cursor_t *in, size_t count, err_
         uint32_t size;
         memcpy(&size, at, sizeof size);
         if (UNLIKELY(size > left_bytes)) {
-            cursor_fail(in);
+            input_fail(in);
             break;
         }
         copy_string(data + end, at + sizeof size, size);
@@ -104,14 +104,14 @@ static bool decode_plain_arrays(stored_t *self, cursor_t *in, size_t count, err_
     return true;
 }
 
-static bool decode_plain(stored_t *self, cursor_t *in, size_t count, err_t *err)
+static bool decode_plain(stored_t *self, input_t *in, size_t count, err_t *err)
 {
     if (self->offsets)
         return decode_plain_arrays(self, in, count, err);
     if (self->physical == PARQUET_TYPE_BOOLEAN)
         return runs_read_bits(in, (uint8_t *)tail(self), count) || in->failed;
-    cursor_t values = cursor_take(in, count * self->width);
-    memcpy(tail(self), values.at, cursor_left(&values));
+    input_t values = input_take(in, count * self->width);
+    memcpy(tail(self), values.at, input_left(&values));
     return true;
 }
 
@@ -142,13 +142,13 @@ static bool gather_arrays(stored_t *self, const stored_t *dictionary, const uint
     return true;
 }
 
-static bool decode_indices(stored_t *self, cursor_t *in, size_t count, const stored_t *dictionary,
+static bool decode_indices(stored_t *self, input_t *in, size_t count, const stored_t *dictionary,
                            buffer_t *scratch, err_t *err)
 {
     if (!dictionary)
         return err_set(err, ERR_DATA, "the dictionary is missing");
     uint32_t *indices = scratch_numbers(scratch, count), size = (uint32_t)dictionary->count;
-    if (!runs_read_indices(in, cursor_fixed(in, 1), indices, count))
+    if (!runs_read_indices(in, input_fixed(in, 1), indices, count))
         return true;
     uint32_t beyond = 0;
     for (size_t i = 0; i < count; i++)
@@ -166,15 +166,15 @@ static bool decode_indices(stored_t *self, cursor_t *in, size_t count, const sto
     return true;
 }
 
-static void decode_boolean_runs(stored_t *self, cursor_t *in, size_t count)
+static void decode_boolean_runs(stored_t *self, input_t *in, size_t count)
 {
     uint8_t *flags = (uint8_t *)tail(self), seen = 0;
-    cursor_t runs = cursor_take(in, cursor_fixed(in, sizeof(uint32_t)));
+    input_t runs = input_take(in, input_fixed(in, sizeof(uint32_t)));
     bool ok = runs_read_levels(&runs, 1, flags, count);
     for (size_t i = 0; ok && i < count; i++)
         seen |= flags[i];
     if (!ok || seen > 1)
-        cursor_fail(in);
+        input_fail(in);
 }
 
 static size_t sum_of(const uint32_t *numbers, size_t count)
@@ -185,18 +185,18 @@ static size_t sum_of(const uint32_t *numbers, size_t count)
     return sum;
 }
 
-static bool decode_delta_lengths(stored_t *self, cursor_t *in, size_t count, buffer_t *scratch,
+static bool decode_delta_lengths(stored_t *self, input_t *in, size_t count, buffer_t *scratch,
                                  err_t *err)
 {
     uint32_t *sizes = scratch_numbers(scratch, count);
     if (!runs_read_deltas(in, sizeof *sizes, sizes, count))
         return true;
-    cursor_t bytes = cursor_take(in, sum_of(sizes, count));
+    input_t bytes = input_take(in, sum_of(sizes, count));
     if (in->failed)
         return true;
-    if (!reserve_bytes(self, count, cursor_left(&bytes), err))
+    if (!reserve_bytes(self, count, input_left(&bytes), err))
         return false;
-    memcpy(tail(self), bytes.at, cursor_left(&bytes));
+    memcpy(tail(self), bytes.at, input_left(&bytes));
     uint32_t *offsets = self->offsets + self->count, end = offsets[0];
     for (size_t i = 0; i < count; i++)
         offsets[i + 1] = end += sizes[i];
@@ -204,24 +204,24 @@ static bool decode_delta_lengths(stored_t *self, cursor_t *in, size_t count, buf
 }
 
 // Each value is the start of the one before it, and then bytes of its own.
-static bool decode_delta_arrays(stored_t *self, cursor_t *in, size_t count, buffer_t *scratch,
+static bool decode_delta_arrays(stored_t *self, input_t *in, size_t count, buffer_t *scratch,
                                 err_t *err)
 {
     uint32_t *shared = scratch_numbers(scratch, 2 * count), *own = shared + count;
     if (!runs_read_deltas(in, sizeof *shared, shared, count) ||
         !runs_read_deltas(in, sizeof *own, own, count))
         return true;
-    cursor_t bytes = cursor_take(in, sum_of(own, count));
+    input_t bytes = input_take(in, sum_of(own, count));
     for (size_t i = 0, size = 0; i < count; i++) {
         bool is_prefix = shared[i] <= size;
         size = (size_t)shared[i] + own[i];
         if (!is_prefix || (self->width > 0 && size != self->width))
-            cursor_fail(in);
+            input_fail(in);
     }
     if (in->failed)
         return true;
     if (self->offsets &&
-        !reserve_bytes(self, count, sum_of(shared, count) + cursor_left(&bytes), err))
+        !reserve_bytes(self, count, sum_of(shared, count) + input_left(&bytes), err))
         return false;
     char *out = tail(self), *previous = out;
     for (size_t i = 0; i < count; i++) {
@@ -246,10 +246,10 @@ ALWAYS_INLINE void interleave_of(char *restrict out, const uint8_t *restrict str
     }
 }
 
-static void decode_split_streams(stored_t *self, cursor_t *in, size_t count)
+static void decode_split_streams(stored_t *self, input_t *in, size_t count)
 {
-    if (cursor_left(in) != count * self->width)
-        cursor_fail(in);
+    if (input_left(in) != count * self->width)
+        input_fail(in);
     else if (self->width == sizeof(float))
         interleave_of(tail(self), in->at, sizeof(float), count);
     else if (self->width == sizeof(double))
@@ -258,7 +258,7 @@ static void decode_split_streams(stored_t *self, cursor_t *in, size_t count)
         interleave_of(tail(self), in->at, self->width, count);
 }
 
-static bool decode(stored_t *self, parquet_encoding_t encoding, cursor_t *in, size_t count,
+static bool decode(stored_t *self, parquet_encoding_t encoding, input_t *in, size_t count,
                    const stored_t *dictionary, buffer_t *scratch, err_t *err)
 {
     parquet_type_t physical = self->physical;
@@ -285,7 +285,7 @@ static bool decode(stored_t *self, parquet_encoding_t encoding, cursor_t *in, si
     return true;
 }
 
-bool stored_decode(stored_t *self, parquet_encoding_t encoding, cursor_t *in, size_t count,
+bool stored_decode(stored_t *self, parquet_encoding_t encoding, input_t *in, size_t count,
                    const stored_t *dictionary, buffer_t *scratch, err_t *err)
 {
     WEIR_ASSERT(count <= self->capacity - self->count);

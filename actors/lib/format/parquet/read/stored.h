@@ -22,5 +22,5 @@ MUST_USE bool stored_init(stored_t *self, const metadata_element_t *leaf, size_t
                           arena_t *arena, budget_t *budget, err_t *err);
 
 // Appends the `count` values of one page, for which there is room. `dictionary` may be NULL.
-MUST_USE bool stored_decode(stored_t *self, parquet_encoding_t encoding, cursor_t *in, size_t count,
+MUST_USE bool stored_decode(stored_t *self, parquet_encoding_t encoding, input_t *in, size_t count,
                             const stored_t *dictionary, buffer_t *scratch, err_t *err);

@@ -6,6 +6,10 @@
 #include "delta/table.h"
 #include "format/parquet/writer.h"
 
+// What the unfinished files of one commit may take together, however many partitions there are.
+enum { DELTA_OPEN_FILES_MAX = 64 };
+#define DELTA_HELD_BYTES_MAX (32 * MIB)
+
 typedef struct delta_encoded delta_encoded_t;
 typedef struct delta_files delta_files_t;
 
@@ -16,7 +20,8 @@ MUST_USE delta_encoded_t *delta_encode(const delta_shape_t *shape, parquet_encod
                                        const column_t *chunks, size_t chunk_count, err_t *err);
 void delta_encoded_destroy(delta_encoded_t **self_p);
 
-// The new files of one commit. A file that reaches `target_bytes` is followed by another.
+// The new files of one commit. A file that reaches `target_bytes` is followed by another. `shape`
+// must outlive the result. After a failure, the only call left is delta_files_destroy.
 delta_files_t *delta_files_new(const char *table_path, const delta_shape_t *shape,
                                parquet_compression_t compression, size_t target_bytes);
 

@@ -1,0 +1,239 @@
+// delta/data_files.c: appends row groups to a file for each partition, and describes the files.
+//
+// A commit may touch any number of partitions, in any order. So a file stays in memory until it has
+// grown enough to be worth one of a few descriptors, and when all of them together hold too much,
+// the larger ones are finished early.
+#include "base/clock.h"
+#include "base/fail_point.h"
+#include "base/id.h"
+#include "delta/data_encoded.h"
+#include "delta/partition.h"
+#include "delta/statistics.h"
+#include "store/store.h"
+
+#define OPEN_FROM_BYTES (64 * KIB)
+
+// Roughly what a footer keeps for each column of each row group.
+enum { FOOTER_CHUNK_BYTES = 128 };
+
+typedef struct {
+    json_t *values;
+    // The rest is of the partition's unfinished file, if `footer` is not NULL.
+    parquet_footer_t *footer;
+    buffer_t unwritten;
+    size_t size_bytes, footer_bytes;
+    store_writer_t *writer; // NULL until it is opened
+    const char *name;       // its path within the table, once it is opened
+} partition_t;
+
+struct delta_files {
+    arena_t arena;
+    const char *table_path, *extension;
+    const delta_shape_t *shape;
+    statistics_plan_t statistics;
+    size_t target_bytes;
+    buffer_t partitions; // of partition_t
+    json_t *places;      // from a partition's values, as text, to its place in `partitions`
+    size_t open_count, held_bytes;
+    buffer_t created; // the full paths of the files that are ours to remove
+    json_t *adds;
+    buffer_t text;
+};
+
+delta_files_t *delta_files_new(const char *table_path, const delta_shape_t *shape,
+                               parquet_compression_t compression, size_t target_bytes)
+{
+    static const char *const extensions[] = {[PARQUET_UNCOMPRESSED] = ".parquet",
+                                             [PARQUET_SNAPPY] = ".snappy.parquet",
+                                             [PARQUET_ZSTD] = ".zstd.parquet"};
+    delta_files_t *self = NEW(delta_files_t, 1);
+    arena_t *arena = &self->arena;
+    self->table_path = arena_strdup(arena, table_path);
+    self->extension = extensions[compression];
+    self->shape = shape;
+    self->statistics =
+        statistics_plan(arena, partition_stored_schema(arena, shape), shape->properties);
+    self->target_bytes = target_bytes;
+    self->places = json_object();
+    self->adds = json_array();
+    return self;
+}
+
+static partition_t *find_partition(delta_files_t *self, json_t *values)
+{
+    char *key = json_dumps(values, JSON_COMPACT);
+    WEIR_ASSERT(key);
+    if (!json_object_get(self->places, key)) {
+        size_t place = BUFFER_COUNT(&self->partitions, partition_t);
+        document_set_integer(self->places, key, (int64_t)place);
+        *BUFFER_PUSH(&self->partitions, partition_t) = (partition_t){.values = json_incref(values)};
+    }
+    int64_t place = document_integer(self->places, key);
+    free(key);
+    return &BUFFER_ITEMS(&self->partitions, partition_t)[place];
+}
+
+static size_t held_by(const partition_t *partition)
+{
+    return partition->unwritten.capacity + partition->footer_bytes;
+}
+
+static bool open_file(delta_files_t *self, partition_t *partition, err_t *err)
+{
+    self->text.size = 0;
+    partition_print_folder(self->shape, partition->values, &self->text);
+    const char *path = arena_printf(&self->arena, "%s/%spart-%05zu-%s%s", self->table_path,
+                                    buffer_text(&self->text), BUFFER_COUNT(&self->created, char *),
+                                    id_new().text, self->extension);
+    if (!FAIL_POINT("delta.data.before_create", err) ||
+        !(partition->writer = store_writer_open(path, STORE_IN_PLACE, err)))
+        return false;
+    *BUFFER_PUSH(&self->created, const char *) = path;
+    partition->name = path + strlen(self->table_path) + 1;
+    self->open_count++;
+    return FAIL_POINT("delta.data.after_create", err);
+}
+
+static bool write_bytes(partition_t *partition, span_t bytes, err_t *err)
+{
+    return FAIL_POINT("delta.data.before_write", err) &&
+           store_writer_write(partition->writer, bytes, err) &&
+           FAIL_POINT("delta.data.after_write", err);
+}
+
+// Opens the file if need be, and writes all that it holds in memory.
+static bool flush(delta_files_t *self, partition_t *partition, err_t *err)
+{
+    if (!(partition->writer || open_file(self, partition, err)) ||
+        !write_bytes(partition, buffer_span(&partition->unwritten), err))
+        return false;
+    buffer_free(&partition->unwritten);
+    return true;
+}
+
+static json_t *describe(delta_files_t *self, const partition_t *partition)
+{
+    buffer_t *text = &self->text;
+    text->size = 0;
+    partition_print_uri(partition->name, text);
+    size_t path_size = text->size;
+    statistics_print(&self->statistics, partition->footer, text);
+    json_t *add =
+        json_pack("{s:s%, s:O, s:I, s:I, s:b, s:s%}", "path", text->data, path_size,
+                  "partitionValues", partition->values, "size", (json_int_t)partition->size_bytes,
+                  "modificationTime", (json_int_t)clock_wall_ms(), "dataChange", true, "stats",
+                  text->data + path_size, text->size - path_size);
+    WEIR_ASSERT(add);
+    return add;
+}
+
+static bool finish_file(delta_files_t *self, partition_t *partition, err_t *err)
+{
+    self->held_bytes -= held_by(partition);
+    size_t unwritten_bytes = partition->unwritten.size;
+    parquet_footer_print(partition->footer, &partition->unwritten);
+    partition->size_bytes += partition->unwritten.size - unwritten_bytes;
+    if (!flush(self, partition, err) || !FAIL_POINT("delta.data.before_finish", err) ||
+        !store_writer_finish(&partition->writer, err) ||
+        !FAIL_POINT("delta.data.after_finish", err))
+        return false;
+    self->open_count--;
+    json_array_append_new(self->adds, describe(self, partition));
+    parquet_footer_destroy(&partition->footer);
+    *partition = (partition_t){.values = partition->values};
+    return true;
+}
+
+// Finishes each file that holds at least so much memory.
+static bool finish_files(delta_files_t *self, size_t least_bytes, err_t *err)
+{
+    partition_t *partitions = BUFFER_ITEMS(&self->partitions, partition_t);
+    for (size_t i = 0; i < BUFFER_COUNT(&self->partitions, partition_t); i++) {
+        if (partitions[i].footer && held_by(&partitions[i]) >= least_bytes &&
+            !finish_file(self, &partitions[i], err))
+            return false;
+    }
+    return true;
+}
+
+// The files that are left held less than half of the average, so half of the memory is freed.
+static bool free_memory(delta_files_t *self, err_t *err)
+{
+    const partition_t *partitions = BUFFER_ITEMS(&self->partitions, partition_t);
+    size_t count = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&self->partitions, partition_t); i++)
+        count += partitions[i].footer != NULL;
+    return finish_files(self, self->held_bytes / MAX_OF(count, 1) / 2, err);
+}
+
+static bool append_group(delta_files_t *self, partition_t *partition, const parquet_group_t *group,
+                         err_t *err)
+{
+    self->held_bytes -= held_by(partition);
+    if (!partition->footer) {
+        partition->footer = parquet_footer_new(self->statistics.schema);
+        buffer_append_text(&partition->unwritten, PARQUET_MAGIC);
+        partition->size_bytes = partition->unwritten.size;
+    }
+    span_t bytes = parquet_group_bytes(group);
+    parquet_footer_add(partition->footer, group);
+    partition->size_bytes += bytes.size;
+    partition->footer_bytes += self->statistics.leaf_count * FOOTER_CHUNK_BYTES;
+
+    // One descriptor is kept for finishing the files that have none.
+    if (!partition->writer && partition->size_bytes >= OPEN_FROM_BYTES &&
+        self->open_count < DELTA_OPEN_FILES_MAX - 1 && !flush(self, partition, err))
+        return false;
+    if (!partition->writer)
+        buffer_append(&partition->unwritten, bytes.data, bytes.size);
+    else if (!write_bytes(partition, bytes, err))
+        return false;
+    self->held_bytes += held_by(partition);
+    return partition->size_bytes < self->target_bytes || finish_file(self, partition, err);
+}
+
+bool delta_files_append(delta_files_t *self, const delta_encoded_t *encoded, err_t *err)
+{
+    const delta_piece_t *pieces = BUFFER_ITEMS(&encoded->pieces, delta_piece_t);
+    for (size_t i = 0; i < BUFFER_COUNT(&encoded->pieces, delta_piece_t); i++) {
+        partition_t *partition = find_partition(self, pieces[i].partition_values);
+        if (!append_group(self, partition, pieces[i].group, err) ||
+            (self->held_bytes > DELTA_HELD_BYTES_MAX && !free_memory(self, err)))
+            return false;
+    }
+    return true;
+}
+
+json_t *delta_files_finish(delta_files_t *self, err_t *err)
+{
+    if (!finish_files(self, 0, err))
+        return NULL;
+    self->created.size = 0;
+    return json_incref(self->adds);
+}
+
+void delta_files_destroy(delta_files_t **self_p)
+{
+    delta_files_t *self = *self_p;
+    if (!self)
+        return;
+    partition_t *partitions = BUFFER_ITEMS(&self->partitions, partition_t);
+    for (size_t i = 0; i < BUFFER_COUNT(&self->partitions, partition_t); i++) {
+        store_writer_destroy(&partitions[i].writer);
+        parquet_footer_destroy(&partitions[i].footer);
+        buffer_free(&partitions[i].unwritten);
+        json_decref(partitions[i].values);
+    }
+    // No commit names these files, so one that cannot be removed does no harm.
+    err_t ignored;
+    for (size_t i = 0; i < BUFFER_COUNT(&self->created, char *); i++)
+        (void)!store_remove(BUFFER_ITEMS(&self->created, char *)[i], &ignored);
+    buffer_free(&self->partitions);
+    buffer_free(&self->created);
+    buffer_free(&self->text);
+    json_decref(self->places);
+    json_decref(self->adds);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}

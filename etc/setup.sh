@@ -14,7 +14,7 @@ use_python() {
         [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
         cmp -s "$versions" "$venv/versions" || : >"$venv/installed"
         cp "$versions" "$venv/versions"
-        if ! grep -qxF "$*" "$venv/installed"; then
+        if ! grep -qxF -- "$*" "$venv/installed"; then
             echo "Installing $* in $venv"
             "$venv/bin/pip" install --quiet --constraint "$versions" "$@"
             echo "$*" >>"$venv/installed"

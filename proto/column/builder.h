@@ -44,6 +44,21 @@ static inline void builder_reserve(builder_t *self, uint32_t more_rows)
         builder_grow(self, more_rows);
 }
 
+static inline void builder_append_null(builder_t *self)
+{
+    builder_reserve(self, 1);
+    uint32_t row = self->length++;
+    if (self->offsets) {
+        self->offsets[row + 1] = self->offsets[row];
+    } else {
+        // The widest value's worth of zeros; any excess falls on unused rows or on the slack.
+        size_t width = type_width(self->type);
+        if (width > 0)
+            memset((char *)self->values + row * width, 0, sizeof(int128_t));
+    }
+    bits_clear(self->validity, row);
+}
+
 // Appends nulls until there are `length` rows.
 static inline void builder_pad(builder_t *self, uint32_t length)
 {

@@ -2,12 +2,13 @@
 #include "format/format.h"
 #include "column/ddl.h"
 #include "format/csv/csv.h"
+#include "format/json/lines.h"
 
 #include <strings.h>
 
 static const format_t *const formats[] = {
     &csv_format,
-    NULL,
+    &json_lines_format,
 };
 
 #define RESCUED_DATA "_rescued_data"
@@ -51,9 +52,9 @@ const option_t format_options[] = {
 
 const format_t *format_find(const char *name)
 {
-    for (const format_t *const *format = formats; *format; format++) {
-        if (strcasecmp((*format)->name, name) == 0)
-            return *format;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (strcasecmp(formats[i]->name, name) == 0)
+            return formats[i];
     }
     return NULL;
 }

@@ -3,8 +3,6 @@
 #include "column/text.h"
 #include "format/format.h"
 
-#define DAY_US INT64_C(86400000000)
-
 static bool parse_pattern(arena_t *arena, const json_t *options, const char *name,
                           const pattern_t **pattern, err_t *err)
 {
@@ -50,32 +48,9 @@ const pattern_t *settings_pattern(const settings_t *self, const type_t *type)
                                               : NULL;
 }
 
-// CAST to a date passes over whatever follows the day.
-static bool is_midnight(span_t text, int64_t days)
-{
-    scalar_t moment;
-    return text_parse(type_simple(TYPE_TIMESTAMP_NTZ), text, NULL, &moment) &&
-           moment.integer % DAY_US == 0 && moment.integer / DAY_US == days;
-}
-
-// CAST to a wall-clock time passes over a zone. Text that names one means the same moment anywhere.
-static bool names_zone(span_t text)
-{
-    const type_t *type = type_simple(TYPE_TIMESTAMP);
-    const zone_t *elsewhere;
-    scalar_t here, there;
-    return zone_find((span_t){"+01:00", 6}, &elsewhere) && text_parse(type, text, NULL, &here) &&
-           text_parse(type, text, elsewhere, &there) && here.integer == there.integer;
-}
-
 bool settings_parse_time(const settings_t *self, const type_t *type, span_t text, scalar_t *value)
 {
     const pattern_t *pattern = settings_pattern(self, type);
-    if (pattern)
-        return pattern_parse(pattern, type, text, self->zone, value);
-    if (!text_parse(type, text, self->zone, value))
-        return false;
-    if (type->kind == TYPE_DATE)
-        return is_midnight(text, value->integer);
-    return type->kind == TYPE_TIMESTAMP || !names_zone(text);
+    return pattern ? pattern_parse(pattern, type, text, self->zone, value)
+                   : text_parse_exact(type, text, self->zone, value);
 }

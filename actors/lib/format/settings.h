@@ -21,6 +21,6 @@ MUST_USE bool settings_parse(settings_t *self, arena_t *arena, const json_t *opt
 const pattern_t *settings_pattern(const settings_t *self, const type_t *type);
 
 // Reads all of `text` as a date or a timestamp: by the type's pattern if it has one, and otherwise
-// in any spelling that CAST takes and that loses neither a time of day nor a zone.
+// as text_parse_exact does.
 MUST_USE bool settings_parse_time(const settings_t *self, const type_t *type, span_t text,
                                   scalar_t *value);

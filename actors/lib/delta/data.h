@@ -8,7 +8,7 @@
 
 // What the unfinished files of one commit may take together, however many partitions there are.
 enum { DELTA_OPEN_FILES_MAX = 64 };
-#define DELTA_HELD_BYTES_MAX (32 * MIB)
+#define DELTA_HELD_BYTES_MAX (64 * MIB)
 
 typedef struct delta_encoded delta_encoded_t;
 typedef struct delta_files delta_files_t;
@@ -27,7 +27,8 @@ delta_files_t *delta_files_new(const char *table_path, const delta_shape_t *shap
 
 MUST_USE bool delta_files_append(delta_files_t *self, const delta_encoded_t *encoded, err_t *err);
 
-// Finishes all files durably, and gives the caller an array of their add actions, with statistics.
+// Finishes all files durably, and gives the caller an array of their add actions, with statistics,
+// each as {"path": ...}.
 // From here on the files are kept, since a commit may name them.
 MUST_USE json_t *delta_files_finish(delta_files_t *self, err_t *err);
 

@@ -13,8 +13,8 @@
 
 #define OPEN_FROM_BYTES (64 * KIB)
 
-// Roughly what a footer keeps for each column of each row group.
-enum { FOOTER_CHUNK_BYTES = 128 };
+// Roughly what a footer keeps: at all, for each column, and for each column of each row group.
+enum { FOOTER_BYTES = 4096, FOOTER_COLUMN_BYTES = 256, FOOTER_CHUNK_BYTES = 128 };
 
 typedef struct {
     json_t *values;
@@ -172,6 +172,7 @@ static bool append_group(delta_files_t *self, partition_t *partition, const parq
     self->held_bytes -= held_by(partition);
     if (!partition->footer) {
         partition->footer = parquet_footer_new(self->statistics.schema);
+        partition->footer_bytes = FOOTER_BYTES + self->statistics.leaf_count * FOOTER_COLUMN_BYTES;
         buffer_append_text(&partition->unwritten, PARQUET_MAGIC);
         partition->size_bytes = partition->unwritten.size;
     }

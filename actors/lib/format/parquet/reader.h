@@ -5,16 +5,19 @@
 
 typedef struct parquet_reader parquet_reader_t;
 
-// Reads the footer. A malformed file is ERR_DATA, here or later, and never a crash.
+// Reads the footer. A malformed file is ERR_DATA, here or later, and never a crash. A type,
+// an encoding or a codec that weir lacks is ERR_REFUSED, and so is a value in Spark's old calendar.
 MUST_USE parquet_reader_t *parquet_reader_open(const char *path, err_t *err);
 void parquet_reader_destroy(parquet_reader_t **self_p);
 
-// Lives as long as the reader.
+// Lives as long as the reader. An unsigned integer takes the next wider type, DECIMAL(20,0) at the
+// last. INT96 is TIMESTAMP, and nanoseconds are rounded down to microseconds.
 const type_t *parquet_reader_schema(const parquet_reader_t *self);
 size_t parquet_reader_group_count(const parquet_reader_t *self);
 
 // Reads a row group as rows of `wanted`, into `arena`; several threads may do so at once. Fields
 // are matched by name in any letter case, at every level. What `wanted` leaves out is not read,
-// what the file lacks is null, and a narrower type is widened as Delta allows.
+// what the file lacks is null, and a narrower type is widened as Delta allows. What the file lacks
+// comes as a constant, and all else is flat; the nullability of `wanted` is not checked.
 MUST_USE bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
                                   arena_t *arena, column_t *rows, err_t *err);

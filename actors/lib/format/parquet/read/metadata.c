@@ -71,7 +71,7 @@ static void translate_converted(metadata_element_t *element)
 
 static metadata_element_t parse_element(input_t *in)
 {
-    metadata_element_t element = {.name = {""}, .physical = -1};
+    metadata_element_t element = {.name = {"", 0}, .physical = -1};
     element.converted = PARQUET_CONVERTED_NONE;
     for (compact_field_t field = {0}; compact_next(in, &field);) {
         if (field.id == 1) {

@@ -15,54 +15,6 @@ void csv_converter_free(csv_converter_t *self)
     buffer_free(&self->number);
 }
 
-// Has no branch on the value, which is often a toss-up.
-ALWAYS_INLINE bool scan_boolean(span_t text, int64_t *value)
-{
-    uint64_t word = scan_word(text.data) | SCAN_EACH_BYTE(0x20);
-    static const char spellings[2][8] = {"false", "true"};
-    *value = text.size == 4;
-    return text.size - 4 < 2 && (word ^ scan_word(spellings[*value])) << (24 + 8 * *value) == 0;
-}
-
-// Reads all of `text` if it has the usual spelling. `kind` is the type's, as a constant.
-ALWAYS_INLINE bool scan_value(type_kind_t kind, const type_t *type, const zone_t *zone, span_t text,
-                              scalar_t *value)
-{
-    const char *at = text.data, *end = at + text.size;
-    float single = 0;
-    int32_t days = 0;
-    switch (kind) {
-    case TYPE_BOOLEAN:
-        return scan_boolean(text, &value->integer);
-    case TYPE_BYTE:
-        return scan_integer(at, &value->integer) == end && value->integer == (int8_t)value->integer;
-    case TYPE_SHORT:
-        return scan_integer(at, &value->integer) == end &&
-               value->integer == (int16_t)value->integer;
-    case TYPE_INT:
-        return scan_integer(at, &value->integer) == end &&
-               value->integer == (int32_t)value->integer;
-    case TYPE_LONG:
-        return scan_integer(at, &value->integer) == end;
-    case TYPE_FLOAT:
-        at = scan_float(at, &single);
-        value->real = single;
-        return at == end;
-    case TYPE_DOUBLE:
-        return scan_double(at, &value->real) == end;
-    case TYPE_DECIMAL:
-        return scan_decimal(at, type, &value->decimal) == end;
-    case TYPE_DATE:
-        at = scan_date(at, &days);
-        value->integer = days;
-        return at == end;
-    case TYPE_TIMESTAMP:
-        return scan_timestamp(at, zone, &value->integer) == end;
-    default:
-        return scan_timestamp_ntz(at, &value->integer) == end;
-    }
-}
-
 ALWAYS_INLINE void store_value(type_kind_t kind, void *values, size_t row, scalar_t value)
 {
     switch (kind) {
@@ -93,6 +45,50 @@ ALWAYS_INLINE void store_value(type_kind_t kind, void *values, size_t row, scala
     }
 }
 
+// Has no branch on the value, which is often a toss-up.
+ALWAYS_INLINE bool scan_boolean(span_t text, int64_t *value)
+{
+    static const char spellings[2][8] = {"false", "true"};
+    uint64_t word = scan_word(text.data) | SCAN_EACH_BYTE(0x20);
+    *value = text.size == 4;
+    return text.size - 4 < 2 && (word ^ scan_word(spellings[*value])) << (24 + 8 * *value) == 0;
+}
+
+// Stores all of `text` at `row` if it has the usual spelling. `kind` is the type's, as a constant.
+ALWAYS_INLINE bool scan_value(type_kind_t kind, const type_t *type, const zone_t *zone, span_t text,
+                              void *values, size_t row)
+{
+    const char *at = text.data, *end = at + text.size;
+    int64_t integer = 0, max = kind == TYPE_BYTE    ? INT8_MAX
+                               : kind == TYPE_SHORT ? INT16_MAX
+                                                    : INT32_MAX;
+    switch (kind) {
+    case TYPE_LONG:
+        return scan_integer(at, (int64_t *)values + row) == end;
+    case TYPE_FLOAT:
+        return scan_float(at, (float *)values + row) == end;
+    case TYPE_DOUBLE:
+        return scan_double(at, (double *)values + row) == end;
+    case TYPE_DECIMAL:
+        return scan_decimal(at, type, (int128_t *)values + row) == end;
+    case TYPE_DATE:
+        return scan_date(at, (int32_t *)values + row) == end;
+    case TYPE_TIMESTAMP:
+        return scan_timestamp(at, zone, (int64_t *)values + row) == end;
+    case TYPE_TIMESTAMP_NTZ:
+        return scan_timestamp_ntz(at, (int64_t *)values + row) == end;
+    case TYPE_BOOLEAN:
+        if (!scan_boolean(text, &integer))
+            return false;
+        break;
+    default:
+        if (scan_integer(at, &integer) != end || integer > max || integer < -max - 1)
+            return false;
+    }
+    store_value(kind, values, row, (scalar_t){.integer = integer});
+    return true;
+}
+
 static bool has_fraction(const type_t *type)
 {
     return type->kind == TYPE_FLOAT || type->kind == TYPE_DOUBLE || type->kind == TYPE_DECIMAL;
@@ -103,21 +99,26 @@ static bool is_number(const type_t *type)
     return has_fraction(type) || (type->kind >= TYPE_BYTE && type->kind <= TYPE_LONG);
 }
 
-static bool parse_value(csv_converter_t *self, const type_t *type, span_t text, scalar_t *value)
+static bool parse_value(csv_converter_t *self, span_t text, builder_t *column, size_t row)
 {
-    const zone_t *zone = self->settings->zone;
-    const pattern_t *pattern = settings_pattern(self->settings, type);
-    if (pattern)
-        return pattern_parse(pattern, type, text, zone, value);
+    const type_t *type = column->type;
     const csv_locale_t *locale = &self->layout->dialect.locale;
+    const zone_t *zone = self->settings->zone;
     if (locale->group_marks && is_number(type)) {
         self->number.size = 0;
         if (!csv_locale_respell(locale, text, &self->number))
             return false;
         text = (span_t){buffer_text(&self->number), self->number.size};
     }
-    return scan_value(type->kind, type, zone, text, value) ||
-           text_parse_exact(type, text, zone, value);
+    const pattern_t *pattern = settings_pattern(self->settings, type);
+    if (!pattern && scan_value(type->kind, type, zone, text, column->values, row))
+        return true;
+    scalar_t value;
+    if (pattern ? !pattern_parse(pattern, type, text, zone, &value)
+                : !text_parse_exact(type, text, zone, &value))
+        return false;
+    store_value(type->kind, column->values, row, value);
+    return true;
 }
 
 static void flag_misfit(csv_converter_t *self, const csv_run_t *run, size_t row, uint32_t position)
@@ -139,13 +140,10 @@ __attribute__((noinline)) static bool convert_slowly(csv_converter_t *self, cons
     span_t text = cursor_trim(csv_cell_text(dialect, cell, &self->text));
     if (csv_is_null(dialect, (csv_cell_t){text, false}))
         return false;
-    scalar_t value;
-    if (!parse_value(self, column->type, text, &value)) {
-        flag_misfit(self, run, row, position);
-        return false;
-    }
-    store_value(column->type->kind, column->values, column->length + row, value);
-    return true;
+    if (parse_value(self, text, column, column->length + row))
+        return true;
+    flag_misfit(self, run, row, position);
+    return false;
 }
 
 // The loops work on copies of what they need, since a store of bytes could alias anything else.
@@ -179,12 +177,9 @@ ALWAYS_INLINE size_t convert_bare_values(csv_run_t run, uint32_t position, build
     size_t first = column->length, i = 0;
     for (; i < run.row_count; i++) {
         span_t text = bare_cell(&run, i, position);
-        scalar_t value = {.decimal = 0};
         if (UNLIKELY(text.size == 0))
             store_null(kind, column, first + i);
-        else if (LIKELY(scan_value(kind, type, zone, text, &value)))
-            store_value(kind, values, first + i, value);
-        else
+        else if (UNLIKELY(!scan_value(kind, type, zone, text, values, first + i)))
             break;
     }
     return i;
@@ -206,10 +201,10 @@ ALWAYS_INLINE void convert_values(csv_converter_t *self, const csv_run_t *run, u
         const uint32_t *marks = cells.marks + position + cells.rows[i].first_mark;
         csv_cell_t cell = csv_cell_at(&dialect, cells.text, marks);
         bool is_null = cell.text.size == 0 || csv_is_null(&dialect, cell);
-        scalar_t value = {.decimal = 0};
-        if (LIKELY(!is_null && is_scannable && scan_value(kind, type, zone, cell.text, &value)))
-            store_value(kind, column->values, row, value);
-        else if (is_null || !convert_slowly(self, run, i, position, column))
+        if (LIKELY(!is_null && is_scannable &&
+                   scan_value(kind, type, zone, cell.text, column->values, row)))
+            continue;
+        if (is_null || !convert_slowly(self, run, i, position, column))
             store_null(kind, column, row);
     }
 }

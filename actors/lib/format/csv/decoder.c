@@ -7,7 +7,7 @@
 
 // A window's text and marks stay in the cache while each column passes over them. Wide rows get a
 // larger one, so that a pass still meets enough cells to pay for its start.
-#define WINDOW_BYTES_MIN (16 * KIB)
+#define WINDOW_BYTES_MIN (32 * KIB)
 #define WINDOW_BYTES_MAX MIB
 #define WINDOW_BYTES_PER_COLUMN KIB
 
@@ -60,13 +60,13 @@ static decoder_t *create(const json_t *options, err_t *err)
     csv_t *self = NEW(csv_t, 1);
     decoder_t *decoder = (decoder_t *)self;
     if (!settings_parse(&self->settings, &self->arena, options, err) ||
-        !csv_dialect_parse(&self->dialect, &self->arena, options, err)) {
+        !csv_dialect_parse(&self->dialect, &self->arena, options, err) ||
+        !csv_rows_init(&self->rows, &self->settings, &self->layout, err)) {
         destroy(&decoder);
         return NULL;
     }
     self->header = csv_header_new(&self->dialect, &self->settings);
     self->indexer = pick_indexer();
-    csv_rows_init(&self->rows, &self->settings, &self->layout);
     return decoder;
 }
 

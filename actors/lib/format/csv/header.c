@@ -41,8 +41,8 @@ static char *name_key(span_t name)
 {
     utf8proc_uint8_t *key = NULL;
     name = cursor_trim(name);
-    utf8proc_map_custom((const uint8_t *)name.data, (utf8proc_ssize_t)name.size, &key,
-                        UTF8PROC_COMPOSE, to_lower, NULL);
+    utf8proc_map_custom((const uint8_t *)name.data, (utf8proc_ssize_t)name.size, &key, 0, to_lower,
+                        NULL);
     return (char *)key;
 }
 

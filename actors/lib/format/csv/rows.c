@@ -3,17 +3,23 @@
 
 #include <stdio.h>
 
-void csv_rows_init(csv_rows_t *self, const settings_t *settings, const csv_layout_t *layout)
+enum { NAME_BYTES = 16 };
+
+bool csv_rows_init(csv_rows_t *self, const settings_t *settings, const csv_layout_t *layout,
+                   err_t *err)
 {
     *self = (csv_rows_t){.layout = layout,
                          .converter = {.settings = settings, .layout = layout},
                          .rescue = {.settings = settings},
+                         .nested = csv_nested_new(settings, err),
                          .is_utf8 = utf8_checker()};
+    return self->nested;
 }
 
 void csv_rows_free(csv_rows_t *self)
 {
     csv_converter_free(&self->converter);
+    csv_nested_destroy(&self->nested);
     rescue_free(&self->rescue);
     buffer_free(&self->text);
 }
@@ -78,26 +84,41 @@ static bool fill_columns(csv_rows_t *self, const csv_run_t *run, uint32_t width,
     return is_complete && self->converter.misfits.size == 0;
 }
 
-static void rescue_cell(csv_rows_t *self, csv_cell_t cell, uint32_t position)
+static span_t name_at(const csv_rows_t *self, uint32_t position, char spare[NAME_BYTES])
+{
+    if (position < self->layout->width)
+        return self->layout->columns[position].name;
+    return (span_t){spare, (size_t)snprintf(spare, NAME_BYTES, "_c%u", position)};
+}
+
+// Sees to a cell that fill_columns left: reads it if it is nested, or else rescues it.
+static void finish_cell(csv_rows_t *self, csv_cell_t cell, uint32_t position, uint32_t row,
+                        rescue_t *rescue)
 {
     const csv_layout_t *layout = self->layout;
     if (cell.text.size == 0 || csv_is_null(&layout->dialect, cell))
         return;
-    char extra[16];
-    span_t name = position < layout->width
-                      ? layout->columns[position].name
-                      : (span_t){extra, (size_t)snprintf(extra, sizeof extra, "_c%u", position)};
-    rescue_add_text(&self->rescue, name, csv_cell_text(&layout->dialect, cell, &self->text));
+    span_t text = csv_cell_text(&layout->dialect, cell, &self->text);
+    const builder_t *column = column_at(self, position);
+    if (column && type_is_nested(column->type) &&
+        csv_nested_read(self->nested, text, self->builder, layout->columns[position].field, row,
+                        rescue))
+        return;
+    char spare[NAME_BYTES];
+    if (rescue)
+        rescue_add_text(rescue, name_at(self, position, spare), text);
 }
 
-// Sees to the cells from position `from` on that fill_columns left.
-static void finish_cells(csv_rows_t *self, const csv_run_t *run, uint32_t row, uint32_t from)
+// The cells from position `from` on of the run's record `index`, which becomes `row`.
+static void finish_cells(csv_rows_t *self, const csv_run_t *run, uint32_t index, uint32_t from,
+                         uint32_t row, rescue_t *rescue)
 {
     span_t misfits = buffer_span(&self->converter.misfits);
-    for (uint32_t i = from; i < run->rows[row].cell_count; i++) {
-        if (!column_at(self, i) || type_is_nested(column_at(self, i)->type) ||
-            (misfits.size > 0 && misfits.data[(size_t)row * self->layout->width + i]))
-            rescue_cell(self, cell_at(self, run, row, i), i);
+    for (uint32_t i = from; i < run->rows[index].cell_count; i++) {
+        const builder_t *column = column_at(self, i);
+        if (!column || type_is_nested(column->type) ||
+            (misfits.size > 0 && misfits.data[(size_t)index * self->layout->width + i]))
+            finish_cell(self, cell_at(self, run, index, i), i, row, rescue);
     }
 }
 
@@ -109,7 +130,7 @@ static void append_valid(csv_rows_t *self, csv_run_t run)
     uint32_t from = fill_columns(self, &run, width, self->builder->length) ? width : 0;
     for (uint32_t row = 0; row < run.row_count; row++) {
         if (UNLIKELY(run.rows[row].cell_count > from))
-            finish_cells(self, &run, row, from);
+            finish_cells(self, &run, row, from, self->builder->length, &self->rescue);
         rescue_close_row(&self->rescue, self->block, self->builder);
     }
 }
@@ -143,7 +164,8 @@ bool csv_rows_append_short(csv_rows_t *self, const csv_run_t *run, err_t *err)
     uint32_t row = self->builder->length;
     if (!csv_rows_append_corrupt(self, run_text(self, *run), "it has too few cells", err))
         return false;
-    if (self->builder->length > row && is_row_utf8(self, run, 0))
-        fill_columns(self, run, run->rows->cell_count, row);
+    if (self->builder->length > row && is_row_utf8(self, run, 0) &&
+        !fill_columns(self, run, run->rows->cell_count, row))
+        finish_cells(self, run, 0, 0, row, NULL); // its whole text is kept, so nothing is rescued
     return true;
 }

@@ -2,11 +2,12 @@
 #pragma once
 #include "column/utf8.h"
 #include "format/csv/convert.h"
-#include "format/rescue.h"
+#include "format/csv/nested.h"
 
 typedef struct {
     const csv_layout_t *layout;
     csv_converter_t converter;
+    csv_nested_t *nested;
     rescue_t rescue;
     utf8_check_t *is_utf8;
     buffer_t text;
@@ -16,8 +17,9 @@ typedef struct {
     builder_t *builder;
 } csv_rows_t;
 
-// Borrows both arguments. The layout may change between blocks.
-void csv_rows_init(csv_rows_t *self, const settings_t *settings, const csv_layout_t *layout);
+// Borrows `settings` and `layout`, which may change between blocks. Fails with ERR_CONFIG.
+MUST_USE bool csv_rows_init(csv_rows_t *self, const settings_t *settings,
+                            const csv_layout_t *layout, err_t *err);
 void csv_rows_free(csv_rows_t *self);
 
 // Each fails only under FAILFAST, and then sets the block's `used` to the record at fault.

@@ -12,6 +12,7 @@ enum {
     PAGE_BYTES = 1024 * KIB, // a page ends with the row that passes either limit
     DICTIONARY_BYTES_MAX = 128 * MIB,
     CHOICE_VALUES_MIN = 16, // no encoding makes up for its headers on fewer
+    LARGE_COLUMN = 8192, // values enough to repay a closer look
     TRIAL_COUNT = 3,
     TRIAL_VALUES = 129, // a first value, and one block of deltas
     TRIAL_BYTES = 32 * KIB,
@@ -62,19 +63,25 @@ void leaf_writer_destroy(leaf_writer_t **self_p)
     *self_p = NULL;
 }
 
+// Adds values from `first` on to the page's body, and returns how many.
+static size_t print_stretch(leaf_writer_t *self, parquet_encoding_t encoding, size_t first,
+                            size_t count_max, size_t bytes_max)
+{
+    values_cursor_t cursor = {.piece = self->values.pieces};
+    values_skip(&cursor, first);
+    size_t count = values_measure(&self->values, cursor, count_max, bytes_max);
+    slice_t stretch = values_read(&self->values, &cursor, count, &self->spare);
+    encoding_print(encoding, &stretch, &self->encoding_memory, &self->pages.body);
+    return count;
+}
+
 // Encodes a few short stretches from across the column.
 static choice_t try_encoding(leaf_writer_t *self, parquet_encoding_t encoding)
 {
-    const values_t *values = &self->values;
-    size_t trial_count = values->count < PAGE_VALUES / 4 ? 1 : TRIAL_COUNT, tried = 0;
-    for (size_t i = 0; i < trial_count; i++) {
-        values_cursor_t cursor = {.piece = values->pieces};
-        values_skip(&cursor, values->count / trial_count * i);
-        size_t count = values_measure(values, cursor, TRIAL_VALUES, TRIAL_BYTES);
-        slice_t stretch = values_read(values, &cursor, count, &self->spare);
-        encoding_print(encoding, &stretch, &self->encoding_memory, &self->pages.body);
-        tried += count;
-    }
+    size_t count = self->values.count, tried = 0;
+    size_t trial_count = count < LARGE_COLUMN ? 1 : TRIAL_COUNT;
+    for (size_t i = 0; i < trial_count; i++)
+        tried += print_stretch(self, encoding, count / trial_count * i, TRIAL_VALUES, TRIAL_BYTES);
     choice_t choice = {encoding, (double)self->pages.body.size / (double)tried};
     self->pages.body.size = 0;
     return choice;
@@ -194,6 +201,34 @@ static void write_data_pages(leaf_writer_t *self, const levels_t *levels,
     WEIR_ASSERT(done == values->count);
 }
 
+// What PLAIN and Snappy would make of the values, on the low side, since Snappy does a little
+// better on whole pages than on a sample.
+static double usual_size_bytes(leaf_writer_t *self)
+{
+    size_t count = print_stretch(self, PARQUET_ENCODING_PLAIN, self->values.count / 2,
+                                 PAGE_SAMPLE_BYTES / sizeof(int64_t), PAGE_SAMPLE_BYTES);
+    double value_bytes = (double)page_writer_try_snappy(&self->pages) / (double)count;
+    return value_bytes * (double)self->values.count * WORTHWHILE_SHARE;
+}
+
+static void write_pages(leaf_writer_t *self, const levels_t *levels)
+{
+    group_column_t *column = self->column;
+    parquet_encoding_t encoding = choose_encoding(self);
+    if (encoding == PARQUET_ENCODING_RLE_DICTIONARY)
+        write_dictionary_page(self);
+    column->data_start = self->out->size;
+    double credit_bytes = self->pages.credit_bytes;
+    write_data_pages(self, levels, encoding);
+    column->end = self->out->size;
+
+    bool is_usual =
+        encoding == PARQUET_ENCODING_PLAIN || encoding == PARQUET_ENCODING_RLE_DICTIONARY;
+    if (!is_usual && self->pages.codec == PARQUET_CODEC_SNAPPY && self->values.count >= LARGE_COLUMN)
+        self->pages.credit_bytes =
+            credit_bytes + usual_size_bytes(self) - (double)(column->end - column->start);
+}
+
 static void copy_bound(scalar_t *bound, arena_t *arena)
 {
     bound->bytes.data = arena_copy(arena, bound->bytes.data, bound->bytes.size);
@@ -208,18 +243,15 @@ void leaf_writer_run(leaf_writer_t *self, const type_t *type, const levels_t *le
     self->out = &group->bytes;
     self->bounds.statistics =
         (parquet_statistics_t){.null_count = (int64_t)(levels->count - self->values.count)};
+    if (group->columns.size == 0)
+        self->pages.credit_bytes = 0;
     group->codec = self->pages.codec;
     group_column_t *column = self->column = BUFFER_PUSH(&group->columns, group_column_t);
     *column = (group_column_t){.start = group->bytes.size,
                                .entry_count = levels->count,
                                .encodings = 1u << PARQUET_ENCODING_RLE};
 
-    parquet_encoding_t encoding = choose_encoding(self);
-    if (encoding == PARQUET_ENCODING_RLE_DICTIONARY)
-        write_dictionary_page(self);
-    column->data_start = group->bytes.size;
-    write_data_pages(self, levels, encoding);
-    column->end = group->bytes.size;
+    write_pages(self, levels);
 
     column->statistics = self->bounds.statistics;
     if (type_is_bytes(type) && column->statistics.has_bounds) {

@@ -4,10 +4,12 @@
 
 enum {
     COMPRESSED_BYTES_MIN = 64, // Snappy finds next to nothing in fewer
-    SAMPLE_BYTES = 16 * KIB,
-    RETEST_BYTES = 1024 * KIB,
-    SNAPPY_PERCENT_MAX = 80, // a smaller saving is not worth Snappy's time, here or in readers
+    RETEST_BYTES = 2 * MIB,
 };
+
+// Above the first share, Snappy is not worth its time here or in readers. Below the second it runs
+// fast, and saves more in writing than it costs.
+static const double USELESS_SHARE = 0.92, BARGAIN_SHARE = 0.2;
 
 page_writer_t page_writer_make(parquet_compression_t compression)
 {
@@ -27,7 +29,6 @@ void page_writer_free(page_writer_t *self)
 
 void page_writer_forget(page_writer_t *self)
 {
-    self->is_shrinking = false;
     self->bytes_to_retest = 0;
 }
 
@@ -35,22 +36,35 @@ static void run_snappy(page_writer_t *self, span_t bytes)
 {
     self->compressed.size = 0;
     compressor_run(self->compressor, bytes, &self->compressed);
-    self->is_shrinking = self->compressed.size * 100 <= bytes.size * SNAPPY_PERCENT_MAX;
-    self->bytes_to_retest = self->is_shrinking ? 0 : RETEST_BYTES;
+    self->share = (double)self->compressed.size / (double)bytes.size;
+    self->bytes_to_retest = RETEST_BYTES;
 }
 
-static bool is_worth_snappy(page_writer_t *self, span_t body)
+size_t page_writer_try_snappy(page_writer_t *self)
+{
+    run_snappy(self, buffer_span(&self->body));
+    self->body.size = 0;
+    return self->compressed.size;
+}
+
+static bool needs_snappy(page_writer_t *self, span_t body)
 {
     if (body.size < COMPRESSED_BYTES_MIN)
         return false;
-    if (self->bytes_to_retest > body.size) {
+    if (self->bytes_to_retest > body.size)
         self->bytes_to_retest -= body.size;
-        return false;
-    }
-    if (self->is_shrinking || body.size <= SAMPLE_BYTES)
+    else if (body.size <= PAGE_SAMPLE_BYTES)
         return true;
-    run_snappy(self, (span_t){body.data + (body.size - SAMPLE_BYTES) / 2, SAMPLE_BYTES});
-    return self->is_shrinking;
+    else
+        run_snappy(self, (span_t){body.data + (body.size - PAGE_SAMPLE_BYTES) / 2, PAGE_SAMPLE_BYTES});
+
+    if (self->share > USELESS_SHARE)
+        return false;
+    double saving = (1 - self->share) * (double)body.size;
+    if (self->share < BARGAIN_SHARE || saving > self->credit_bytes)
+        return true;
+    self->credit_bytes -= saving;
+    return false;
 }
 
 // What makes a Snappy block of the bytes that follow it: their size, and the tag of one literal.
@@ -70,7 +84,7 @@ static void put_literal_head(buffer_t *out, size_t size_bytes)
 // The page is stored as `compressed` and then the bytes that this returns.
 static span_t compress(page_writer_t *self, span_t body)
 {
-    if (self->codec == PARQUET_CODEC_SNAPPY && is_worth_snappy(self, body)) {
+    if (self->codec == PARQUET_CODEC_SNAPPY && needs_snappy(self, body)) {
         run_snappy(self, body);
         return (span_t){0};
     }

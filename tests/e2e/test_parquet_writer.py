@@ -16,6 +16,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import columns
 
 UNCOMPRESSED, SNAPPY, ZSTD = range(3)
@@ -183,7 +184,7 @@ def test_delta_rs_reads_every_type(tmp_path: Path, seed: int) -> None:
         {},
         0,
         True,
-        '{"numRecords": %d}' % len(written.rows),
+        json.dumps({"numRecords": len(written.rows)}),
     )
     table.create_write_transaction([added], "append", written.schema)
     query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(tmp_path))
@@ -202,6 +203,16 @@ SHAPES = {
     "a long cycle": (pa.string(), lambda r, n: b"%r" % math.sin(n % 3000), "RLE_DICTIONARY"),
     "random bytes": (pa.binary(), lambda r, n: r.randbytes(30), "DELTA_LENGTH_BYTE_ARRAY"),
     "one prefix": (pa.string(), lambda r, n: b"order/%d" % r.getrandbits(30), "DELTA_BYTE_ARRAY"),
+    "empty later": (
+        pa.binary(),
+        lambda r, n: r.randbytes(9 * (n < 37_000)),
+        "DELTA_LENGTH_BYTE_ARRAY",
+    ),
+    "shared, empty later": (
+        pa.binary(),
+        lambda r, n: (b"shared/" + r.randbytes(3)) * (n < 37_000),
+        "DELTA_BYTE_ARRAY",
+    ),
     "a clock": (pa.int64(), lambda r, n: 10**15 + n * 99 + r.randrange(99), "DELTA_BINARY_PACKED"),
     "random longs": (pa.int64(), lambda r, n: r.getrandbits(64) - 2**63, "PLAIN"),
     "random doubles": (pa.float64(), lambda r, n: r.random(), "PLAIN"),
@@ -219,14 +230,43 @@ def test_the_encoding_suits_the_values(tmp_path: Path, shape: str) -> None:
     assert written.chunk().has_dictionary_page == (encoding == "RLE_DICTIONARY")
 
 
-@pytest.mark.parametrize("distinct", [65_535, 65_536])
-def test_a_dictionary_is_dropped_when_it_outgrows_its_indices(
-    tmp_path: Path, distinct: int
-) -> None:
-    values = [0.5] * 100_000 + [float(n) for n in range(1, distinct)] + [0.5] * 500_000
-    written = write_values(tmp_path, pa.float64(), values)
+@pytest.mark.full
+def test_spark_reads_every_encoding_over_several_pages(tmp_path: Path, spark: Any) -> None:
+    rng = random.Random(1)
+    shapes = {f"c{n}": shape for n, shape in enumerate(SHAPES.values())}
+    rows = [
+        {
+            name: make(rng, n) if rng.random() < 0.9 else None
+            for name, (_, make, _) in shapes.items()
+        }
+        for n in range(40_000)
+    ]
+    schema = pa.schema({name: kind for name, (kind, _, _) in shapes.items()})
+    written = write(tmp_path, schema, [[rows[:37_000], rows[37_000:]]])
+    assert all(shape[2] in written.chunk(n).encodings for n, shape in enumerate(SHAPES.values()))
+    assert_same_rows(spark.read.parquet(str(written.path)).toArrow(), written)
+
+
+def test_a_dictionary_is_dropped_when_a_sample_misled(tmp_path: Path) -> None:
+    rng = random.Random(1)
+    values = [rng.randbytes(9000) if n % 200 == 199 else b"" for n in range(20_000)]
+    written = write_values(tmp_path, pa.binary(), values)
     assert_readable(written)
-    assert written.chunk().has_dictionary_page <= (distinct <= 65_535)
+    assert not written.chunk().has_dictionary_page
+
+
+@pytest.mark.parametrize("id_count", [0, 1, 3])
+def test_a_file_is_no_larger_than_plain_with_snappy(tmp_path: Path, id_count: int) -> None:
+    """Delta-encoded ids earn the right to skip Snappy on some prices, but not on all."""
+    rng, count = random.Random(1), 20_000
+    table = pa.table(
+        {f"id{c}": range(count) for c in range(id_count)}
+        | {f"price{c}": [rng.randrange(10**6) / 100 for _ in range(count)] for c in range(5)}
+    )
+    written = write(tmp_path, table.schema, [[table.to_pylist()]])
+    assert_readable(written)
+    pq.write_table(table, tmp_path / "usual", use_dictionary=False, compression="snappy")
+    assert written.path.stat().st_size < 1.02 * (tmp_path / "usual").stat().st_size
 
 
 def test_lists_and_long_strings_span_many_pages(tmp_path: Path) -> None:

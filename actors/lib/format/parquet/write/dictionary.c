@@ -12,7 +12,9 @@ enum {
     SLOTS_PER_ENTRY = 32,
     SLOTS_MIN = 1 << 12,
     SLOTS_MAX = 1 << 18,
-    PROBES_MAX = 128, // only values that were made to collide get this far
+    PROBES_MAX = 128,  // only values that were made to collide get this far
+    GLANCE_COUNT = 64, // a first sample, which is enough where few values differ
+    SAMPLE_MAX = 2048,
     GAVE_UP = -1,
 };
 
@@ -34,8 +36,8 @@ ALWAYS_INLINE uint64_t hash_short(span_t value, size_t words)
 #pragma GCC unroll 8
     for (size_t i = 0; i < words; i++) {
         uint64_t word = word_load(value.data + i * WORD_BYTES) & word_mask(value.size, i);
-        uint128_t product = (uint128_t)word * factors[i];
-        hash += (uint64_t)product ^ (uint64_t)(product >> 64);
+        // Both halves of the product, as the low one alone maps similar words to few slots.
+        hash += word * factors[i] ^ (uint64_t)((uint128_t)word * factors[i] >> 64);
     }
     return hash;
 }
@@ -232,25 +234,46 @@ static size_t extrapolate(const uint16_t *sightings, size_t seen, size_t value_c
     return (size_t)ceil(population * -expm1(-(double)value_count / population));
 }
 
-size_t dictionary_estimate(dictionary_t *self, const values_t *values)
+// Takes one value from anywhere in each of `count` strides, so that neither order nor a cycle
+// misleads. All are fetched before any is hashed, which lets the cache misses overlap.
+static void draw_sample(const values_t *values, size_t count, span_t *sample)
 {
-    // By the birthday bound, this many show a dozen repeats if there are enough to be of use.
-    size_t sample_count = MIN_OF((size_t)(3 * sqrt((double)values->count)), 2048);
-    size_t stride = values->count / sample_count;
-    start(self, values->width, sample_count, sample_count, UINT32_MAX);
-    uint16_t *sightings = zeroed_scratch(self, sample_count);
+    size_t stride = values->count / count;
     values_cursor_t cursor = {.piece = values->pieces};
     uint64_t random = 0;
-    for (size_t i = 0; i < sample_count; i++) {
-        // One value from anywhere in each stride, so that neither order nor a cycle misleads.
+    for (size_t i = 0; i < count; i++) {
         random = random * 6364136223846793005u + 1442695040888963407u;
         size_t offset = (random >> 32) * stride >> 32;
         values_skip(&cursor, offset);
-        int index = intern(self, piece_get(cursor.piece, cursor.at));
+        sample[i] = piece_get(cursor.piece, cursor.at);
+        __builtin_prefetch(sample[i].data);
+        values_skip(&cursor, stride - offset);
+    }
+}
+
+static size_t estimate_from(dictionary_t *self, const values_t *values, size_t sample_count)
+{
+    span_t sample[SAMPLE_MAX];
+    draw_sample(values, sample_count, sample);
+    start(self, values->width, sample_count, sample_count, UINT32_MAX);
+    uint16_t *sightings = zeroed_scratch(self, sample_count);
+    for (size_t i = 0; i < sample_count; i++) {
+        int index = intern(self, sample[i]);
         if (index == GAVE_UP)
             return values->count;
         sightings[index]++;
-        values_skip(&cursor, stride - offset);
     }
     return extrapolate(sightings, self->entries.slice.count, values->count);
+}
+
+size_t dictionary_estimate(dictionary_t *self, const values_t *values)
+{
+    // By the birthday bound, this many show a dozen repeats if there are enough to be of use.
+    size_t sample_count = MIN_OF((size_t)(3 * sqrt((double)values->count)), SAMPLE_MAX);
+    if (sample_count > GLANCE_COUNT) {
+        size_t estimate = estimate_from(self, values, GLANCE_COUNT);
+        if (estimate <= GLANCE_COUNT)
+            return estimate;
+    }
+    return estimate_from(self, values, sample_count);
 }

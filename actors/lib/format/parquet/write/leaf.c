@@ -12,7 +12,7 @@ enum {
     PAGE_BYTES = 1024 * KIB, // a page ends with the row that passes either limit
     DICTIONARY_BYTES_MAX = 128 * MIB,
     CHOICE_VALUES_MIN = 16, // no encoding makes up for its headers on fewer
-    LARGE_COLUMN = 8192, // values enough to repay a closer look
+    LARGE_COLUMN = 8192,    // values enough to repay a closer look
     TRIAL_COUNT = 3,
     TRIAL_VALUES = 129, // a first value, and one block of deltas
     TRIAL_BYTES = 32 * KIB,
@@ -119,7 +119,8 @@ static bool try_dictionary(leaf_writer_t *self, choice_t plain, choice_t rival)
     double bytes = (double)expected * plain.value_bytes + count * index_width(expected) / 8;
     // Readers filter fastest on a dictionary, so one that is small in any case always wins.
     double budget = count * MAX_OF(rival.value_bytes * WORTHWHILE_SHARE, 0.5);
-    return expected <= DICTIONARY_ENTRIES_MAX && bytes <= budget &&
+    // The estimate is rough and tends to be low, and giving up late is costly.
+    return expected <= DICTIONARY_ENTRIES_MAX / 2 && bytes <= budget &&
            dictionary_build(&self->dictionary, &self->values, expected,
                             (size_t)MIN_OF(budget, DICTIONARY_BYTES_MAX));
 }
@@ -224,7 +225,8 @@ static void write_pages(leaf_writer_t *self, const levels_t *levels)
 
     bool is_usual =
         encoding == PARQUET_ENCODING_PLAIN || encoding == PARQUET_ENCODING_RLE_DICTIONARY;
-    if (!is_usual && self->pages.codec == PARQUET_CODEC_SNAPPY && self->values.count >= LARGE_COLUMN)
+    if (!is_usual && self->pages.codec == PARQUET_CODEC_SNAPPY &&
+        self->values.count >= LARGE_COLUMN)
         self->pages.credit_bytes =
             credit_bytes + usual_size_bytes(self) - (double)(column->end - column->start);
 }

@@ -56,7 +56,8 @@ static bool needs_snappy(page_writer_t *self, span_t body)
     else if (body.size <= PAGE_SAMPLE_BYTES)
         return true;
     else
-        run_snappy(self, (span_t){body.data + (body.size - PAGE_SAMPLE_BYTES) / 2, PAGE_SAMPLE_BYTES});
+        run_snappy(self,
+                   (span_t){body.data + (body.size - PAGE_SAMPLE_BYTES) / 2, PAGE_SAMPLE_BYTES});
 
     if (self->share > USELESS_SHARE)
         return false;

@@ -175,12 +175,6 @@ static slice_t slice_part(slice_t slice, size_t first, size_t count)
     return slice;
 }
 
-void values_skip(values_cursor_t *cursor, size_t count)
-{
-    for (cursor->at += count; cursor->at > 0 && cursor->at >= cursor->piece->count; cursor->piece++)
-        cursor->at -= cursor->piece->count;
-}
-
 size_t values_measure(const values_t *self, values_cursor_t cursor, size_t count_max,
                       size_t bytes_max)
 {

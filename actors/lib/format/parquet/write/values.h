@@ -62,7 +62,12 @@ void slice_builder_free(slice_builder_t *self);
 // Borrows from `arena` and the chunks.
 values_t values_of(const type_t *type, const column_t *chunks, size_t chunk_count, arena_t *arena);
 
-void values_skip(values_cursor_t *cursor, size_t count);
+static inline void values_skip(values_cursor_t *cursor, size_t count)
+{
+    for (cursor->at += count; cursor->at > 0 && cursor->at >= cursor->piece->count; cursor->piece++)
+        cursor->at -= cursor->piece->count;
+}
+
 // How many values from `cursor` on to read at once: at most `count_max`, and no more than it takes
 // to reach `bytes_max`. Stops at the end of a large piece, which spares a copy.
 size_t values_measure(const values_t *self, values_cursor_t cursor, size_t count_max,

@@ -28,17 +28,16 @@ const foreign_t foreign_options[] = {
     {"schemaHints", IN_SOURCE, NULL, NOT_YET "; give every column in 'schema'"},
     {"badRecordsPath", IN_SOURCE, NULL,
      "weir keeps bad records in the table, in _corrupt_record; remove it"},
-    {"allowOverwrites|multiLine|latestFirst", IN_SOURCE, "false", NOT_YET "; remove it"},
+    {"multiLine|latestFirst", IN_SOURCE, "false", NOT_YET "; remove it"},
     {"cleanSource", IN_SOURCE, "off", NOT_YET "; remove it"},
-    {"maxFileAge|maxFilesPerTrigger|maxBytesPerTrigger|partitionColumns|pathGlobFilter|"
+    {"maxFileAge|partitionColumns|pathGlobFilter|"
      "modifiedAfter|modifiedBefore|ignoreCorruptFiles|ignoreMissingFiles|"
      "cleanSource.retentionDuration|cleanSource.moveDestination",
      IN_SOURCE, NULL, NOT_YET "; remove it"},
 
     {"toTable|saveAsTable", IN_SINK, NULL, "write 'table' instead"},
     {"outputMode|mode", IN_SINK, "append", "a sink only appends; write 'append', or remove it"},
-    {"mergeSchema|overwriteSchema", IN_SINK, "false",
-     NOT_YET "; remove it, and add any new columns to the table first"},
+    {"overwriteSchema", IN_SINK, "false", "a sink only appends; remove it"},
     {"txnAppId|txnVersion", IN_SINK, NULL, "weir writes each row once by itself; remove it"},
     {0},
 };

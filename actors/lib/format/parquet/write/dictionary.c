@@ -1,5 +1,4 @@
-// format/parquet/write/dictionary.c: a sparse hash table, so that the first probe nearly always
-// hits.
+// format/parquet/write/dictionary.c: a sparse hash table, in which the first probe mostly hits.
 #include "format/parquet/write/dictionary.h"
 #include "format/parquet/write/pack.h"
 #include "format/parquet/write/word.h"

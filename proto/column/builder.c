@@ -64,20 +64,42 @@ void builder_grow(builder_t *self, uint32_t more_rows)
     self->capacity = (uint32_t)capacity;
 }
 
+// The two below work in big steps that may run into the slack, because sparse rows bring runs of
+// nulls of every length, and exact loops would mispredict on each.
+
+static void clear_bits(uint8_t *bits, size_t from, size_t to)
+{
+    enum { STEP = 56 };
+    for (; from < to; from += STEP) {
+        uint64_t word;
+        memcpy(&word, bits + from / 8, sizeof word);
+        word &= ~(((UINT64_C(1) << MIN_OF(to - from, STEP)) - 1) << from % 8);
+        memcpy(bits + from / 8, &word, sizeof word);
+    }
+}
+
+static void repeat_word(void *start, size_t size_bytes, uint32_t word)
+{
+    uint32_t words[] = {word, word, word, word};
+    for (char *at = start, *end = at + size_bytes; at < end; at += SLACK_BYTES) {
+        for (size_t i = 0; i < SLACK_BYTES; i += sizeof words)
+            memcpy(at + i, words, sizeof words);
+        // The processor follows a few dozen streams of writes by itself, not hundreds of columns.
+        __builtin_prefetch(at + 4 * SLACK_BYTES, 1);
+    }
+}
+
 void builder_append_nulls(builder_t *self, uint32_t count)
 {
     builder_reserve(self, count);
     uint32_t first = self->length;
     self->length += count;
-    bits_fill(self->validity, first, self->length, false);
+    clear_bits(self->validity, first, self->length);
     size_t width = type_width(self->type);
     if (width > 0)
-        memset((char *)self->values + first * width, 0, count * width);
-    if (type_has_offsets(self->type)) {
-        uint32_t *offsets = self->offsets + first, end = offsets[0];
-        for (size_t i = 1; i <= count; i++)
-            offsets[i] = end;
-    }
+        repeat_word((char *)self->values + first * width, count * width, 0);
+    else if (self->offsets)
+        repeat_word(self->offsets + first + 1, count * sizeof *self->offsets, self->offsets[first]);
 }
 
 void builder_append_scalar(builder_t *self, scalar_t value)

@@ -45,14 +45,14 @@ __attribute__((constructor)) static void fill_tables(void)
 
 // Multiplies by a 64-bit power of ten, as Eisel and Lemire do. The product is a few units short of
 // the truth, which decides the rounding unless it lies that close to a tie.
-static bool round_by_product(scan_number_t number, type_kind_t kind, double *value)
+double scan_round(uint64_t digits, int exponent, type_kind_t kind)
 {
     enum { DOUBT = 8 };
-    if (number.is_long || number.digits == 0 || abs(number.exponent) > POWER_MAX)
-        return false;
-    wide_power_t power = wide_powers[POWER_MAX + number.exponent];
-    int zeros = __builtin_clzll(number.digits);
-    uint64_t product = (uint64_t)((uint128_t)(number.digits << zeros) * power.bits >> 64);
+    if (digits == 0 || abs(exponent) > POWER_MAX)
+        return 0;
+    wide_power_t power = wide_powers[POWER_MAX + exponent];
+    int zeros = __builtin_clzll(digits);
+    uint64_t product = (uint64_t)((uint128_t)(digits << zeros) * power.bits >> 64);
     int spare = __builtin_clzll(product);
     product <<= spare;
     int top = power.exponent + 127 - zeros - spare; // the power of two that the top bit stands for
@@ -60,22 +60,17 @@ static bool round_by_product(scan_number_t number, type_kind_t kind, double *val
     bool is_float = kind == TYPE_FLOAT;
     if (top < (is_float ? FLT_MIN_EXP : DBL_MIN_EXP) ||
         top >= (is_float ? FLT_MAX_EXP : DBL_MAX_EXP) - 1)
-        return false;
+        return 0;
     int cut = 64 - (is_float ? FLT_MANT_DIG : DBL_MANT_DIG);
     uint64_t half = (uint64_t)1 << (cut - 1), rest = product & (2 * half - 1);
     if (half - rest <= DOUBT)
-        return false;
+        return 0;
     // The mantissa's leading one, and any carry out of it, add to the exponent.
     uint64_t mantissa = ((product >> cut) + (rest > half)) << (cut - (64 - DBL_MANT_DIG));
     uint64_t bits = ((uint64_t)(top + DBL_MAX_EXP - 2) << (DBL_MANT_DIG - 1)) + mantissa;
-    bits |= (uint64_t)number.is_negative << 63;
-    memcpy(value, &bits, sizeof bits);
-    return true;
-}
-
-bool scan_round_real(scan_number_t number, span_t text, type_kind_t kind, double *value)
-{
-    return round_by_product(number, kind, value) || scan_whole_real(text, kind, value);
+    double value;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
 }
 
 static const char *skip_digits(const char *at, const char *end)

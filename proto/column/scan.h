@@ -15,8 +15,8 @@ enum { SCAN_DIGITS_MAX = 19 }; // that always fit in 64 bits
 typedef struct {
     uint64_t digits;
     int exponent;
-    bool is_negative;
-    bool is_long; // it has too many digits for the fields above to mean anything
+    size_t is_negative; // a whole word, since reloading a spilled byte as an index stalls
+    bool is_long;       // it has too many digits for the fields above to mean anything
 } scan_number_t;
 
 extern const uint64_t scan_powers[SCAN_DIGITS_MAX + 1]; // of ten
@@ -29,8 +29,9 @@ MUST_USE bool scan_whole_real(span_t text, type_kind_t kind, double *value);
 // False if the type would overflow, or lose a digit that is not zero.
 MUST_USE bool scan_whole_decimal(span_t text, const type_t *type, int128_t *value);
 
-// As scan_whole_real, but quick for up to SCAN_DIGITS_MAX digits. `number` was read from `text`.
-MUST_USE bool scan_round_real(scan_number_t number, span_t text, type_kind_t kind, double *value);
+// The FLOAT or DOUBLE nearest to `digits` * 10^`exponent`, or 0 in the few cases that need more
+// care: close to a tie, and at the ends of the range.
+double scan_round(uint64_t digits, int exponent, type_kind_t kind);
 
 ALWAYS_INLINE bool scan_is_digit(char byte)
 {
@@ -119,38 +120,44 @@ ALWAYS_INLINE const char *scan_number(const char *at, scan_number_t *number)
     return scan_exponent(end, &number->exponent);
 }
 
-ALWAYS_INLINE const char *scan_double(const char *at, double *value)
+// `kind` is TYPE_FLOAT or TYPE_DOUBLE.
+ALWAYS_INLINE const char *scan_real(const char *at, type_kind_t kind, double *value)
 {
     scan_number_t number;
     const char *end = scan_number(at, &number);
     if (UNLIKELY(!end))
         return NULL;
-    // One operation on two exact values rounds correctly.
-    if (LIKELY(!number.is_long && number.digits >> 53 == 0 && (unsigned)-number.exponent <= 22)) {
-        int64_t digits = (int64_t)number.digits;
-        double size = (double)digits / scan_real_powers[-number.exponent];
-        *value = number.is_negative ? -size : size;
-        return end;
+    // One division of exact values rounds correctly. A double is exact up to 53 bits, but values of
+    // full precision lie on both sides of that bound, and would mispredict it.
+    bool is_float = kind == TYPE_FLOAT;
+    unsigned places = (unsigned)-number.exponent;
+    double size = (double)(int64_t)number.digits;
+    if (LIKELY(!number.is_long && number.digits >> (is_float ? 24 : 46) == 0 &&
+               places <= (is_float ? 10 : 22))) {
+        size = is_float ? (float)size / (float)scan_real_powers[places]
+                        : size / scan_real_powers[places];
+    } else if (number.is_long || (size = scan_round(number.digits, number.exponent, kind)) == 0) {
+        double whole;
+        if (!scan_whole_real((span_t){at, (size_t)(end - at)}, kind, &whole))
+            return NULL;
+        size = __builtin_fabs(whole);
     }
-    return scan_round_real(number, (span_t){at, (size_t)(end - at)}, TYPE_DOUBLE, value) ? end
-                                                                                         : NULL;
+    static const double signs[] = {1, -1}; // mixed signs would mispredict a branch
+    *value = size * signs[number.is_negative];
+    return end;
+}
+
+ALWAYS_INLINE const char *scan_double(const char *at, double *value)
+{
+    return scan_real(at, TYPE_DOUBLE, value);
 }
 
 ALWAYS_INLINE const char *scan_float(const char *at, float *value)
 {
-    scan_number_t number;
-    const char *end = scan_number(at, &number);
-    if (UNLIKELY(!end))
-        return NULL;
-    if (LIKELY(!number.is_long && number.digits >> 24 == 0 && (unsigned)-number.exponent <= 10)) {
-        float size = (float)(int32_t)number.digits / (float)scan_real_powers[-number.exponent];
-        *value = number.is_negative ? -size : size;
-        return end;
-    }
-    double rounded;
-    if (!scan_round_real(number, (span_t){at, (size_t)(end - at)}, TYPE_FLOAT, &rounded))
-        return NULL;
-    *value = (float)rounded;
+    double wide = 0;
+    const char *end = scan_real(at, TYPE_FLOAT, &wide);
+    if (end)
+        *value = (float)wide;
     return end;
 }
 
@@ -217,7 +224,12 @@ ALWAYS_INLINE const char *scan_timestamp_ntz(const char *at, int64_t *local_us)
         return NULL;
     const char *end = at + 19;
     uint64_t fraction = 0;
-    if (*end == '.') {
+    if (*end == '.' && scan_is_digit(end[1]) && scan_is_digit(end[2]) && scan_is_digit(end[3]) &&
+        !scan_is_digit(end[4])) {
+        // Milliseconds are so common that it pays to let the processor guess where they end.
+        fraction = (uint64_t)((end[1] - '0') * 100 + (end[2] - '0') * 10 + (end[3] - '0')) * 1000;
+        end += 4;
+    } else if (*end == '.') {
         end = scan_digits(at + 20, &fraction);
         ptrdiff_t count = end - (at + 20);
         if (UNLIKELY(count < 1 || count > 9))

@@ -20,19 +20,37 @@ static void append_escape(buffer_t *out, char byte)
         buffer_printf(out, "\\u%04x", byte);
 }
 
+static bool needs_escape(char byte)
+{
+    return (uint8_t)byte < ' ' || byte == '"' || byte == '\\';
+}
+
+static void append_escaped(buffer_t *out, span_t text)
+{
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        const char *run = at;
+        while (at < end && !needs_escape(*at))
+            at++;
+        buffer_append(out, run, (size_t)(at - run));
+        if (at < end)
+            append_escape(out, *at++);
+    }
+}
+
 static void append_string(rescue_t *self, span_t text)
 {
-    self->repaired.size = 0;
-    utf8_repair(text, &self->repaired);
-    buffer_append_byte(&self->json, '"');
-    for (const char *at = buffer_text(&self->repaired), *end = at + self->repaired.size;; at++) {
-        const char *run = at;
-        while ((uint8_t)*at >= ' ' && *at != '"' && *at != '\\')
-            at++;
-        buffer_append(&self->json, run, (size_t)(at - run));
-        if (at == end)
-            break;
-        append_escape(&self->json, *at);
+    // Plain ASCII, which most text is, needs only to be copied.
+    char *out = buffer_reserve(&self->json, text.size + 1);
+    *out++ = '"';
+    size_t size = 0;
+    for (; size < text.size && (uint8_t)text.data[size] < 0x80 && !needs_escape(text.data[size]);
+         size++)
+        out[size] = text.data[size];
+    self->json.size += 1 + size;
+    if (size < text.size) {
+        self->repaired.size = 0;
+        utf8_repair((span_t){text.data + size, text.size - size}, &self->repaired);
+        append_escaped(&self->json, buffer_span(&self->repaired));
     }
     buffer_append_byte(&self->json, '"');
 }

@@ -3,6 +3,7 @@
 #include "column/scan.h"
 #include "column/text.h"
 
+#include <endian.h>
 #include <math.h>
 
 // The years 1 to 9999. A larger number counts something other than seconds.
@@ -35,13 +36,21 @@ static bool read_non_finite(span_t text, double *value)
     return false;
 }
 
-// From 1 to 64, or 0 for a byte outside the alphabet. Random digits would mispredict any branch.
-static unsigned base64_rank(uint8_t byte)
+// The bits of four digits, or more than 24 bits if one is not in the alphabet.
+static uint32_t read_base64_group(const char *digits)
 {
-    return ((unsigned)(byte - 'A') < 26) * (byte - 'A' + 1u) +
-           ((unsigned)(byte - 'a') < 26) * (byte - 'a' + 27u) +
-           ((unsigned)(byte - '0') < 10) * (byte - '0' + 53u) + (byte == '+') * 63u +
-           (byte == '/') * 64u;
+    // Each digit's value, plus one.
+    // clang-format off
+    static const uint8_t ranks[256] = {
+        ['A'] =  1,  2,  3,  4,  5,  6,  7,  8,  9, 10, 11, 12, 13,
+                14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
+        ['a'] = 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39,
+                40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52,
+        ['0'] = 53, 54, 55, 56, 57, 58, 59, 60, 61, 62, ['+'] = 63, ['/'] = 64};
+    // clang-format on
+    const uint8_t *at = (const uint8_t *)digits;
+    return (ranks[at[0]] - 1u) << 18 | (ranks[at[1]] - 1u) << 12 | (ranks[at[2]] - 1u) << 6 |
+           (ranks[at[3]] - 1u);
 }
 
 // The padding may be left out.
@@ -50,18 +59,17 @@ static bool read_base64(span_t text, buffer_t *scratch, span_t *bytes)
     if (text.size > 0 && text.size % 4 == 0 && text.data[text.size - 1] == '=')
         text.size -= text.data[text.size - 2] == '=' ? 2 : 1;
     scratch->size = 0;
-    char *out = buffer_reserve(scratch, text.size);
+    char *out = buffer_reserve(scratch, text.size + 4), last[] = "AAAA";
     *bytes = (span_t){out, text.size * 3 / 4};
-    for (size_t i = 0, bits = 0, bit_count = 0; i < text.size; i++) {
-        unsigned rank = base64_rank((uint8_t)text.data[i]);
-        if (rank == 0)
-            return false;
-        bits = bits << 6 | (rank - 1);
-        bit_count += 6;
-        if (bit_count >= 8)
-            *out++ = (char)(bits >> (bit_count -= 8));
+    size_t whole = text.size - text.size % 4;
+    memcpy(last, text.data + whole, text.size % 4);
+    uint32_t seen = 0;
+    for (size_t i = 0; i < text.size; i += 4, out += 3) {
+        uint32_t bits = read_base64_group(i < whole ? text.data + i : last);
+        seen |= bits;
+        memcpy(out, &(uint32_t){htobe32(bits << 8)}, sizeof bits);
     }
-    return text.size % 4 != 1;
+    return seen >> 24 == 0 && text.size % 4 != 1;
 }
 
 static bool from_string(json_parser_t *parser, const type_t *type, span_t text, scalar_t *value)

@@ -8,9 +8,11 @@ enum { JSON_ESCAPED_BYTES_MAX = 4 };
 ALWAYS_INLINE uint32_t json_read_unit(const char *at)
 {
     // Each hexadecimal digit's value, plus one.
-    static const uint8_t ranks[256] = {
-        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
-        12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16};
+    // clang-format off
+    static const uint8_t ranks[256] = {['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+                                       ['A'] = 11, 12, 13, 14, 15, 16,
+                                       ['a'] = 11, 12, 13, 14, 15, 16};
+    // clang-format on
     if (at[0] != '\\' || at[1] != 'u')
         return UINT32_MAX;
     const uint8_t *digits = (const uint8_t *)at + 2;

@@ -53,10 +53,18 @@ static span_t lower_case(span_t name, buffer_t *scratch)
     return (span_t){scratch->data, (size_t)(out - first)};
 }
 
+static bool is_lower_ascii(span_t name)
+{
+    bool has_other = false;
+    for (size_t i = 0; i < name.size; i++)
+        has_other |= (uint8_t)name.data[i] >= 0x80 || (uint8_t)(name.data[i] - 'A') < 26;
+    return !has_other;
+}
+
 json_node_t *json_node_find(const json_node_t *self, span_t name, buffer_t *scratch)
 {
     json_node_t *field = look_up(self, name);
-    return field ? field : look_up(self, lower_case(name, scratch));
+    return field || is_lower_ascii(name) ? field : look_up(self, lower_case(name, scratch));
 }
 
 static void index_fields(json_node_t *self, arena_t *arena)

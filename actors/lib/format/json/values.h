@@ -18,8 +18,9 @@ ALWAYS_INLINE bool is_number(const char *at, const char *end)
     static const bool ends_value[256] = {[','] = true,  ['}'] = true,  [']'] = true, [' '] = true,
                                          ['\t'] = true, ['\r'] = true, ['\n'] = true};
     at += *at == '-';
-    return LIKELY(end && ends_value[(uint8_t)*end] &&
-                  (uint16_t)((at[0] ^ '0') << 8 | (uint8_t)(at[1] ^ '0')) > 9);
+    // Zero and a digit are tested at once: zeros alone would mispredict a branch.
+    bool has_leading_zero = ((uint8_t)(at[0] ^ '0') << 8 | (uint8_t)(at[1] ^ '0')) <= 9;
+    return LIKELY(end && ends_value[(uint8_t)*end] && !has_leading_zero);
 }
 
 // The functions that try a form return NULL, with nothing appended, if the text has another.
@@ -27,10 +28,9 @@ ALWAYS_INLINE bool is_number(const char *at, const char *end)
 ALWAYS_INLINE const char *try_boolean(builder_t *builder, const char *at)
 {
     // Without a branch between the two, which data would mispredict.
-    uint64_t word = scan_word(at), is_true = *at == 't';
-    uint64_t wanted =
-        scan_word("false\0\0") ^ ((scan_word("false\0\0") ^ scan_word("true\0\0\0")) & -is_true);
-    if (UNLIKELY((word ^ wanted) << (24 + 8 * is_true)))
+    static const char words[2][8] = {"false", "true"};
+    size_t is_true = *at == 't';
+    if (UNLIKELY((scan_word(at) ^ scan_word(words[is_true])) << (24 + 8 * is_true)))
         return NULL;
     builder_append_boolean(builder, is_true);
     return at + 5 - is_true;

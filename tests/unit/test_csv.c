@@ -236,6 +236,17 @@ static void a_broken_record_costs_only_its_line(void **state)
     check_error(AB, "\"mode\":\"FAILFAST\"", "a,b\n1,x\n2,\xE9\n", "at 8: the record");
 }
 
+#define SIX(text) text text text text text text
+
+static void two_stray_quotes_do_not_hide_the_rows_between_them(void **state)
+{
+    (void)state;
+    const char *schema = AB ", c INT";
+    check(schema, "", "a,b,c\r\n1,\"x,1\r\n" SIX("2,y,2\r\n") "3,5\",3\r\n",
+          "[~|~|~]!1,\"x,1" SIX("[2|y|2]") "[3|5\"|3]");
+    check(schema, "", "a,b,c\n1,\"" SIX("x,y,z\n") "x,y,z\",3\n", "[1|" SIX("x,y,z\n") "x,y,z|3]");
+}
+
 static void limits_turn_a_record_corrupt(void **state)
 {
     (void)state;
@@ -326,7 +337,8 @@ static void the_kernels_agree_at_every_alignment_and_tail(void **state)
         csv_index_portable(&one, &dialect, part, start);
         csv_index_avx2(&other, &dialect, part, start);
         assert_true(one.marks.size == other.marks.size && one.breaks.size == other.breaks.size &&
-                    one.has_escapes == other.has_escapes);
+                    one.has_escapes == other.has_escapes &&
+                    one.has_quoted_breaks == other.has_quoted_breaks);
         assert_memory_equal(one.marks.data, other.marks.data, one.marks.size);
         assert_memory_equal(one.breaks.data, other.breaks.data, one.breaks.size);
         buffer_t *buffers[] = {&text, &one.marks, &one.breaks, &other.marks, &other.breaks};
@@ -385,6 +397,7 @@ int main(void)
         cmocka_unit_test(options_say_how_to_cut_cells),
         cmocka_unit_test(the_header_shows_the_separator),
         cmocka_unit_test(a_broken_record_costs_only_its_line),
+        cmocka_unit_test(two_stray_quotes_do_not_hide_the_rows_between_them),
         cmocka_unit_test(limits_turn_a_record_corrupt),
         cmocka_unit_test(a_file_that_would_be_misread_is_refused_with_the_fix),
         cmocka_unit_test(any_cutting_gives_the_same_rows),

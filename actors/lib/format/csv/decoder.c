@@ -142,7 +142,9 @@ static void take_regular_lines(csv_t *self, size_t *line, uint32_t mark)
         uint32_t start = marks[mark] + 1;
         if (marks[breaks[i]] == start)
             continue;
-        if (breaks[i] - mark != width || text[start] == comment)
+        if (breaks[i] - mark != width || text[start] == comment ||
+            (UNLIKELY(self->index.has_quoted_breaks) &&
+             csv_record_hides_rows(&self->input, start, marks[breaks[i]])))
             break;
         *out++ = (csv_row_t){mark, width};
     }
@@ -175,7 +177,7 @@ static bool take_indexed(csv_t *self, size_t limit, bool *is_trusted, err_t *err
 static bool decode_window(csv_t *self, size_t limit, err_t *err)
 {
     self->index.marks.size = 0;
-    self->index.has_escapes = false;
+    self->index.has_quoted_breaks = self->index.has_escapes = false;
     bool is_trusted = self->layout.dialect.separator.size == 1;
     while (self->at < limit && !self->is_dry) {
         if (is_trusted && !take_indexed(self, limit, &is_trusted, err))

@@ -6,9 +6,10 @@
 #include "format/csv/dialect.h"
 
 typedef struct {
-    buffer_t marks;   // uint32_t offsets of the separators and line breaks that are outside quotes
-    buffer_t breaks;  // uint32_t positions in `marks` of the line breaks
-    bool has_escapes; // set if a cell may need csv_unescape
+    buffer_t marks;  // uint32_t offsets of the separators and line breaks that are outside quotes
+    buffer_t breaks; // uint32_t positions in `marks` of the line breaks
+    bool has_quoted_breaks; // set if a record may have several lines
+    bool has_escapes;       // set if a cell may need csv_unescape
 } csv_index_t;
 
 // Indexes `text` from `start`, where a record starts. Adds to `marks`, with start - 1 in front, and

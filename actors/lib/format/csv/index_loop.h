@@ -17,6 +17,7 @@ ALWAYS_INLINE uint32_t lowest_bit(uint64_t bits);
 typedef struct {
     uint64_t inside;                  // all ones within quotes
     uint64_t after_mark, after_close; // 1 if the last byte was a mark, or a closing quote
+    uint64_t quoted_breaks;           // not 0 once a line break was met within quotes
     uint64_t doubled;                 // not 0 once a doubled quote was met
 } carry_t;
 
@@ -48,6 +49,7 @@ ALWAYS_INLINE stride_t classify(const char *at, char separator, char quote, char
     if (escape != quote)
         irregular |= find_bytes(at, escape, escape) & inside;
     *carry = (carry_t){-(inside >> 63), marks >> 63, closing >> 63,
+                       carry->quoted_breaks | (breaks & inside),
                        carry->doubled | (opening & after_close)};
     return (stride_t){marks, breaks & marks, irregular};
 }
@@ -106,5 +108,6 @@ ALWAYS_INLINE void index_text(csv_index_t *self, const csv_dialect_t *dialect, s
     }
     self->marks.size = (size_t)((char *)marks - self->marks.data);
     self->breaks.size = (size_t)((char *)breaks - self->breaks.data);
+    self->has_quoted_breaks |= carry.quoted_breaks != 0;
     self->has_escapes |= carry.doubled != 0;
 }

@@ -76,6 +76,26 @@ span_t csv_cell_text(const csv_dialect_t *dialect, csv_cell_t cell, buffer_t *sc
     return (span_t){buffer_text(scratch), scratch->size};
 }
 
+bool csv_record_hides_rows(const csv_input_t *input, size_t start, size_t end)
+{
+    enum { TELLING_LINES = 7, TELLING_SEPARATORS = 16 };
+    span_t text = {input->text.data, end};
+    size_t line_count = 0;
+    for (size_t at = start; at < end; line_count++)
+        at = csv_skip_line_breaks(text, csv_find_line_break(text, at));
+    if (line_count < TELLING_LINES || line_count * (input->width - 1) < TELLING_SEPARATORS)
+        return false;
+
+    for (size_t at = start; at < end; at = csv_skip_line_breaks(text, at)) {
+        size_t cell_count = 1;
+        for (; at < end && !csv_is_line_break(text.data[at]); at++)
+            cell_count += text.data[at] == *input->dialect->separator.data;
+        if (cell_count != input->width)
+            return false;
+    }
+    return true;
+}
+
 // A record that is being read.
 typedef struct {
     const csv_input_t *input;
@@ -154,14 +174,17 @@ static bool skip_cell(reader_t *self)
 
 static bool read_cells(reader_t *self, buffer_t *marks)
 {
-    size_t gap = self->input->dialect->separator.size, first_line_end = self->line.size;
+    size_t gap = self->input->dialect->separator.size;
+    size_t start = self->at, first_line_end = self->line.size;
     uint32_t width = self->input->width;
     *BUFFER_PUSH(marks, uint32_t) = (uint32_t)(self->at - gap);
     for (; skip_cell(self); self->at += gap) {
         *BUFFER_PUSH(marks, uint32_t) = (uint32_t)self->at;
         uint32_t count = ++self->record.cell_count;
         bool is_last = self->at == self->line.size;
-        if (self->at > first_line_end && width > 0 && (is_last ? count != width : count >= width))
+        if (self->at > first_line_end && width > 0 &&
+            (is_last ? count != width || csv_record_hides_rows(self->input, start, self->at)
+                     : count >= width))
             return fail(self, CSV_RECORD_BROKEN, "a stray quote runs on into the next lines");
         if (is_last)
             return true;

@@ -40,6 +40,10 @@ typedef struct {
 // Reads the record at `start`, and appends its marks to `marks`.
 csv_record_t csv_record_read(const csv_input_t *input, size_t start, buffer_t *marks);
 
+// Two stray quotes make one valid cell of all the rows between them. True if the record's text is
+// many lines that each have the separators of a whole record, which chance hardly ever gives.
+bool csv_record_hides_rows(const csv_input_t *input, size_t start, size_t end);
+
 // These give an offset from `at` on, or the size of the text if there is none.
 size_t csv_find_line_break(span_t text, size_t at);
 size_t csv_find_closing_quote(const csv_dialect_t *dialect, span_t text, size_t at);

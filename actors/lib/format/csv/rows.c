@@ -143,8 +143,10 @@ bool csv_rows_append_corrupt(csv_rows_t *self, span_t record, const char *cause,
 
 bool csv_rows_append(csv_rows_t *self, const csv_run_t *run, err_t *err)
 {
+    if (run->row_count == 0)
+        return true;
     uint32_t from = 0;
-    if (run->row_count > 0 && !self->is_utf8(run_text(self, *run))) {
+    if (!self->is_utf8(run_text(self, *run))) {
         for (uint32_t row = 0; row < run->row_count; row++) {
             if (is_row_utf8(self, run, row))
                 continue;

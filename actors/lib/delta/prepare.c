@@ -1,0 +1,285 @@
+// delta/prepare.c: creates a table, or changes its metadata, so that a stream's rows belong in it.
+#include "base/clock.h"
+#include "base/id.h"
+#include "column/conform.h"
+#include "delta/commit.h"
+#include "delta/feature.h"
+#include "delta/property.h"
+#include "delta/schema.h"
+
+#include <inttypes.h>
+
+static bool check_partitions(const type_t *schema, const json_t *names, err_t *err)
+{
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        int position = name ? type_find_field(schema, name) : -1;
+        if (position < 0)
+            return err_set(err, ERR_CONFIG, "there is no column `%s` to partition by",
+                           name ? name : "");
+        if (type_is_nested(schema->fields[position].type))
+            return err_set(err, ERR_CONFIG,
+                           "cannot partition by `%s`, which is a struct, array or map", name);
+        for (size_t j = 0; j < i; j++) {
+            if (type_find_field(schema, json_string_value(json_array_get(names, j))) == position)
+                return err_set(err, ERR_CONFIG, "the partition column `%s` is named twice", name);
+        }
+    }
+    if (json_array_size(names) == schema->field_count)
+        return err_set(err, ERR_CONFIG, "the table needs a column that is not a partition column");
+    return true;
+}
+
+static bool check_structs(const type_t *type, err_t *err)
+{
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        const field_t *field = &type->fields[i];
+        if (field->type->kind == TYPE_STRUCT && field->type->field_count == 0)
+            return err_set(err, ERR_CONFIG,
+                           "`%s` is a struct with no fields, which Parquet cannot hold; give it a "
+                           "field or leave it out",
+                           field->name);
+        if (!check_structs(field->type, err))
+            return false;
+    }
+    return true;
+}
+
+bool delta_wish_check(const delta_wish_t *wish, err_t *err)
+{
+    json_t *properties = delta_properties_check(wish->properties, err);
+    bool ok = properties != NULL;
+    json_decref(properties);
+    return ok && (!wish->schema || (check_structs(wish->schema, err) &&
+                                    check_partitions(wish->schema, wish->partition_by, err)));
+}
+
+// The table as it will be once the wish is met.
+typedef struct {
+    json_t *metadata;
+    json_t *properties; // a member of `metadata`
+    json_t *protocol;
+    const type_t *schema;
+    bool has_new_columns;
+    arena_t arena;
+} plan_t;
+
+static json_t *dumped(const json_t *json)
+{
+    char *text = json_dumps(json, JSON_COMPACT);
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
+// Consumes `schema`.
+static bool set_schema(plan_t *plan, json_t *schema, err_t *err)
+{
+    if (plan->has_new_columns)
+        json_object_set_new(plan->metadata, "schemaString", dumped(schema));
+    plan->schema = delta_schema_parse(&plan->arena, schema, err);
+    json_decref(schema);
+    return plan->schema != NULL;
+}
+
+static bool plan_new_table(plan_t *plan, const delta_wish_t *wish, err_t *err)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < json_array_size(wish->partition_by); i++) {
+        const char *name = json_string_value(json_array_get(wish->partition_by, i));
+        const field_t *field = &wish->schema->fields[type_find_field(wish->schema, name)];
+        json_array_append_new(names, document_string(field->name));
+    }
+    id_text_t id = id_new();
+    plan->metadata =
+        json_pack("{ss s{ss s{}} so sI}", "id", id.text, "format", "provider", "parquet", "options",
+                  "partitionColumns", names, "createdTime", (json_int_t)clock_wall_ms());
+    plan->has_new_columns = true;
+    return set_schema(plan, delta_schema_print(wish->schema), err);
+}
+
+static bool check_same_partitions(const delta_head_t *head, const json_t *wished, err_t *err)
+{
+    const json_t *names = json_object_get(head->metadata, "partitionColumns");
+    if (!check_partitions(head->schema, names, err)) {
+        err->kind = ERR_REFUSED;
+        return false;
+    }
+    bool is_same = json_array_size(wished) == json_array_size(names);
+    for (size_t i = 0; is_same && i < json_array_size(names); i++)
+        is_same = type_find_field(head->schema, json_string_value(json_array_get(names, i))) ==
+                  type_find_field(head->schema, json_string_value(json_array_get(wished, i)));
+    if (!wished || is_same)
+        return true;
+    char *theirs = json_dumps(names, 0), *ours = json_dumps(wished, 0);
+    err_write(err, ERR_REFUSED,
+              "the table is partitioned by %s, not by %s; leave out partitionBy, or write to a new "
+              "table",
+              theirs ? theirs : "[]", ours);
+    free(theirs);
+    free(ours);
+    return false;
+}
+
+// The rows must have a field for each that the table will not leave null.
+static bool check_required(const type_t *rows, const type_t *table, err_t *err)
+{
+    uint32_t next = 0;
+    for (uint32_t i = 0; i < table->field_count; i++) {
+        const field_t *field = &table->fields[i];
+        int position = conform_find_field(rows, field->name, &next);
+        if (position < 0 && !field->nullable)
+            return err_set(err, ERR_REFUSED,
+                           "the table's column `%s` is NOT NULL, and the rows lack it; add it to "
+                           "the rows, or allow nulls in it",
+                           field->name);
+        if (position >= 0 && !check_required(rows->fields[position].type, field->type, err))
+            return false;
+    }
+    return true;
+}
+
+static bool plan_columns(plan_t *plan, const delta_table_t *table, const delta_wish_t *wish,
+                         err_t *err)
+{
+    const delta_head_t *head = &table->head;
+    if (!delta_table_check_writable(table, err) ||
+        !check_same_partitions(head, wish->partition_by, err))
+        return false;
+    if (!conform_check(wish->schema, head->schema, CONFORM_IGNORE_EXTRA, err))
+        return err_hint(err, "give the column the table's type, or write to a new table");
+    plan->metadata = json_deep_copy(head->metadata);
+    json_t *schema = json_deep_copy(head->schema_json);
+    plan->has_new_columns = wish->merge_schema && delta_schema_merge(schema, wish->schema);
+    if (!set_schema(plan, schema, err))
+        return false;
+    if (!conform_check(wish->schema, plan->schema, CONFORM_REFUSE_EXTRA, err))
+        return !wish->merge_schema && err_hint(err, "set mergeSchema: true to add it to the table");
+    return check_required(wish->schema, plan->schema, err);
+}
+
+static bool is_turned_on(const plan_t *plan, const delta_table_t *table, const char *name)
+{
+    return delta_property_is_on(plan->properties, name) &&
+           !delta_property_is_on(delta_head_properties(&table->head), name);
+}
+
+static void name_hidden_column(json_t *properties, const char *key, const char *prefix)
+{
+    id_text_t id = id_new();
+    if (!json_object_get(properties, key))
+        json_object_set_new(properties, key, json_sprintf("%s%s", prefix, id.text));
+}
+
+static bool plan_row_tracking(plan_t *plan, delta_table_t *table, err_t *err)
+{
+    bool has_files;
+    if (!delta_table_has_files(table, &has_files, err))
+        return false;
+    if (has_files || delta_property_is_on(plan->properties, "delta.rowTrackingSuspended"))
+        return err_set(err, ERR_REFUSED,
+                       "weir turns on delta.enableRowTracking only for an empty table; set it with "
+                       "Spark, which gives the present rows their ids");
+    name_hidden_column(plan->properties, "delta.rowTracking.materializedRowIdColumnName",
+                       "_row-id-col-");
+    name_hidden_column(plan->properties, "delta.rowTracking.materializedRowCommitVersionColumnName",
+                       "_row-commit-version-col-");
+    return true;
+}
+
+static bool plan_properties(plan_t *plan, delta_table_t *table, const delta_wish_t *wish,
+                            err_t *err)
+{
+    json_t *checked = delta_properties_check(wish->properties, err);
+    if (!checked)
+        return false;
+    if (!json_is_object(json_object_get(plan->metadata, "configuration")))
+        json_object_set_new(plan->metadata, "configuration", json_object());
+    plan->properties = json_object_get(plan->metadata, "configuration");
+    const char *name;
+    json_t *value;
+    json_object_foreach (checked, name, value) {
+        if (delta_property_is_stored(name))
+            json_object_set(plan->properties, name, value);
+    }
+    plan->protocol = delta_protocol_raise(table->head.protocol, plan->schema, checked);
+    json_decref(checked);
+    return !is_turned_on(plan, table, "delta.enableRowTracking") ||
+           plan_row_tracking(plan, table, err);
+}
+
+// Readers must know from which version on the timestamps inside the commits count.
+static void note_first_timestamp(plan_t *plan, const delta_table_t *table, const json_t *info)
+{
+    const delta_head_t *head = &table->head;
+    if (head->version < 0 || !json_object_get(info, "inCommitTimestamp") ||
+        (delta_protocol_supports(head->protocol, "inCommitTimestamp") &&
+         !is_turned_on(plan, table, "delta.enableInCommitTimestamps")))
+        return;
+    json_object_set_new(plan->properties, "delta.inCommitTimestampEnablementVersion",
+                        json_sprintf("%" PRId64, head->version + 1));
+    json_object_set_new(plan->properties, "delta.inCommitTimestampEnablementTimestamp",
+                        json_sprintf("%" PRId64, document_integer(info, "inCommitTimestamp")));
+}
+
+static bool draft_changes(plan_t *plan, delta_table_t *table, json_t *actions, err_t *err)
+{
+    const delta_head_t *head = &table->head;
+    bool is_raised = !json_equal(plan->protocol, head->protocol);
+    if (!is_raised && json_equal(plan->metadata, head->metadata))
+        return true;
+    const char *operation = plan->has_new_columns ? "ADD COLUMNS" : "SET TBLPROPERTIES";
+    json_t *info = delta_commit_info_new(table, head->version < 0 ? "CREATE TABLE" : operation,
+                                         plan->protocol, plan->properties, err);
+    if (!info)
+        return false;
+    note_first_timestamp(plan, table, info);
+    json_t *parameters = json_object_get(info, "operationParameters");
+    json_object_set_new(parameters, "properties", dumped(plan->properties));
+    if (head->version < 0)
+        json_object_set_new(parameters, "partitionBy",
+                            dumped(json_object_get(plan->metadata, "partitionColumns")));
+    delta_actions_add(actions, "commitInfo", info);
+    if (is_raised)
+        delta_actions_add(actions, "protocol", json_incref(plan->protocol));
+    delta_actions_add(actions, "metaData", json_incref(plan->metadata));
+    return true;
+}
+
+static bool draft_wish(delta_table_t *self, const void *context, json_t *actions, err_t *err)
+{
+    const delta_wish_t *wish = context;
+    plan_t plan = {0};
+    bool ok = (self->head.version < 0 ? plan_new_table(&plan, wish, err)
+                                      : plan_columns(&plan, self, wish, err)) &&
+              plan_properties(&plan, self, wish, err) && draft_changes(&plan, self, actions, err);
+    json_decref(plan.metadata);
+    json_decref(plan.protocol);
+    arena_free(&plan.arena);
+    return ok;
+}
+
+static const delta_shape_t *copy_shape(delta_table_t *self)
+{
+    const json_t *names = json_object_get(self->head.metadata, "partitionColumns");
+    uint32_t count = (uint32_t)json_array_size(names);
+    uint32_t *partitions = ARENA_NEW(&self->arena, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        partitions[i] = (uint32_t)type_find_field(self->head.schema,
+                                                  json_string_value(json_array_get(names, i)));
+    json_t *properties = json_deep_copy(delta_head_properties(&self->head));
+    json_array_append_new(self->shaped, properties);
+    delta_shape_t shape = {type_copy(&self->arena, self->head.schema), partitions, count,
+                           properties};
+    return arena_copy(&self->arena, &shape, sizeof shape);
+}
+
+bool delta_table_prepare(delta_table_t *self, const delta_wish_t *wish, const delta_shape_t **shape,
+                         err_t *err)
+{
+    WEIR_ASSERT(wish->schema);
+    if (!delta_wish_check(wish, err) || !delta_commit(self, draft_wish, wish, err))
+        return false;
+    *shape = copy_shape(self);
+    return true;
+}

@@ -1,0 +1,21 @@
+// delta/schema.h: a table's schema as the log spells it, in JSON.
+//
+// The JSON is the truth, since it also holds each column's metadata. Changes are made to it, and
+// types are read from it.
+#pragma once
+#include "base/document.h"
+#include "base/err.h"
+#include "column/type.h"
+
+// Columns of type `void`, which hold nothing, are left out. A type that weir lacks is ERR_REFUSED.
+MUST_USE const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err);
+
+// The caller owns the result. NOT NULL is kept except inside arrays and maps, as Spark requires.
+json_t *delta_schema_print(const type_t *schema);
+
+// Adds the fields of `rows` that `json` lacks, at any depth, able to hold nulls. Tells whether
+// there were any.
+bool delta_schema_merge(json_t *json, const type_t *rows);
+
+// The name of a column, at any depth, with a metadata key that starts with `prefix`; or NULL.
+const char *delta_schema_find_marked(const json_t *json, const char *prefix);

@@ -1,0 +1,125 @@
+// delta/table.c: opens a table, and answers questions about its head.
+#include "delta/commit.h"
+#include "delta/feature.h"
+#include "delta/walk.h"
+
+enum {
+    CHECKPOINT_INTERVAL = 10,
+    // Copying this many actions into a new checkpoint costs about as much as one commit.
+    CHECKPOINT_ACTIONS_PER_COMMIT = 1000,
+};
+
+delta_table_t *delta_table_open(const char *path, err_t *err)
+{
+    delta_table_t *self = NEW(delta_table_t, 1);
+    self->path = arena_strdup(&self->arena, path);
+    self->rival_txns = json_object();
+    self->shaped = json_array();
+    self->restore = -1;
+    if (!delta_table_load(self, err))
+        delta_table_destroy(&self);
+    return self;
+}
+
+void delta_table_destroy(delta_table_t **self_p)
+{
+    delta_table_t *self = *self_p;
+    if (!self)
+        return;
+    delta_head_free(&self->head);
+    json_decref(self->rival_txns);
+    json_decref(self->shaped);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}
+
+int64_t delta_table_version(const delta_table_t *self)
+{
+    return self->head.version;
+}
+
+const char *delta_table_id(const delta_table_t *self)
+{
+    return document_text(self->head.metadata, "id");
+}
+
+const char *delta_table_property(const delta_table_t *self, const char *name)
+{
+    return document_text(delta_head_properties(&self->head), name);
+}
+
+const json_t *delta_table_txns(const delta_table_t *self)
+{
+    return self->head.txns;
+}
+
+bool delta_table_check_writable(const delta_table_t *self, err_t *err)
+{
+    const delta_head_t *head = &self->head;
+    return delta_features_check_known(head->protocol, err) &&
+           delta_features_check_use(delta_head_properties(head), head->schema_json, err);
+}
+
+bool delta_table_has_files(delta_table_t *self, bool *has_files, err_t *err)
+{
+    *has_files = false;
+    if (self->head.version < 0)
+        return true;
+    arena_t arena = {0};
+    delta_head_t head;
+    delta_segment_t segment;
+    bool ok = delta_head_load(&head, self->path, self->head.version, &arena, &segment, err);
+    if (ok) {
+        delta_walk_t *walk = delta_walk_new(&segment, CLOCK_NEVER);
+        column_t rows;
+        ok = delta_walk_next(walk, &rows, err);
+        *has_files = ok && rows.length > 0;
+        delta_walk_destroy(&walk);
+    }
+    delta_head_free(&head);
+    arena_free(&arena);
+    return ok;
+}
+
+bool delta_table_sync(delta_table_t *self, err_t *err)
+{
+    delta_path_t folder = delta_log_path(self->path, "");
+    if (store_sync_folder(folder.text, err))
+        return store_sync_folder(self->path, err);
+    return self->head.version < 0 && err->kind == ERR_NOT_FOUND;
+}
+
+json_t *delta_table_commit_info(delta_table_t *self, int64_t version, err_t *err)
+{
+    delta_path_t path = delta_entry_path(self->path, version);
+    delta_entry_t *entry = delta_entry_open(path.text, DELTA_ENTRY_HEAD, err);
+    json_t *action, *info = NULL;
+    while (entry && !info && delta_entry_next(entry, &action, err)) {
+        if (!action)
+            info = json_object();
+        else if (json_is_object(json_object_get(action, "commitInfo")))
+            info = json_incref(json_object_get(action, "commitInfo"));
+    }
+    delta_entry_destroy(&entry);
+    return info;
+}
+
+bool delta_table_claim_checkpoint(delta_table_t *self)
+{
+    const char *text = delta_table_property(self, "delta.checkpointInterval");
+    int64_t asked = text ? strtoll(text, NULL, 10) : 0, version = self->head.version;
+    int64_t interval = asked > 0 ? asked : CHECKPOINT_INTERVAL;
+    if (version - self->checkpoint < interval)
+        return false;
+    delta_hint_t hint = delta_hint_read(self->path);
+    if (hint.version <= version) {
+        self->checkpoint = MAX_OF(self->checkpoint, hint.version);
+        if (asked <= 0)
+            interval = MAX_OF(interval, hint.action_count / CHECKPOINT_ACTIONS_PER_COMMIT);
+    }
+    if (version - self->checkpoint < interval)
+        return false;
+    self->checkpoint = version;
+    return true;
+}

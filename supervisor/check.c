@@ -5,11 +5,6 @@
 
 #include <unistd.h>
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 static void print_links(const char *label, const plan_actor_t **actors, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -43,11 +38,11 @@ static void print_actor(const plan_actor_t *actor)
     print_line(stdout, "%s %s (%s)", plan_role_name(role), actor->name, actor->format);
     print_links("from", actor->inputs, actor->input_count);
     print_line(stdout, "  %-12s%s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->location,
-               exists(actor->location) ? "" : " (not there yet)");
+               access(actor->location, F_OK) == 0 ? "" : " (not there yet)");
     print_links("feeds", actor->consumers, actor->consumer_count);
     print_trigger(actor->trigger);
     print_line(stdout, "  checkpoint  %s (%s)", actor->checkpoint,
-               exists(actor->checkpoint) ? "resumes" : "new");
+               command_resumes(actor) ? "resumes" : "new");
     print_columns(actor->schema);
 }
 

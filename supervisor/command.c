@@ -1,6 +1,10 @@
-// supervisor/command.c: how every command reports an error.
+// supervisor/command.c: what several commands share.
 #include "supervisor/command.h"
+#include "runtime/process.h"
 #include "supervisor/print.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 exit_status_t command_fail(const err_t *err)
 {
@@ -9,4 +13,19 @@ exit_status_t command_fail(const err_t *err)
     if (err->kind == ERR_CONFIG)
         return STATUS_USAGE;
     return err->kind == ERR_LOCKED ? STATUS_RUNNING : STATUS_FAILED;
+}
+
+bool command_can_see(const plan_t *plan, err_t *err)
+{
+    return access(plan->checkpoint, X_OK) == 0 || errno == ENOENT ||
+           err_system(err, errno, "cannot look into %s", plan->checkpoint);
+}
+
+bool command_resumes(const plan_actor_t *actor)
+{
+    err_t err;
+    json_t *report = process_stored_report(actor, &err);
+    bool is_new = report && strcmp(document_text(report, "state"), "NEW") == 0;
+    json_decref(report);
+    return !is_new;
 }

@@ -27,3 +27,8 @@ exit_status_t command_actor(const invocation_t *invocation);
 
 // Prints the error on standard error, and gives the status that its kind calls for.
 exit_status_t command_fail(const err_t *err);
+
+// Fails if the checkpoint is closed to this user, who would take a running pipeline for a new one.
+MUST_USE bool command_can_see(const plan_t *plan, err_t *err);
+// Whether the actor has run before. One whose checkpoint cannot be read has.
+bool command_resumes(const plan_actor_t *actor);

@@ -137,9 +137,9 @@ void progress_finish(const progress_t *self, const char *outcome, int64_t now_ms
                phrase_duration(duration_ms).text, phrase_count(per_second(rows, duration_ms)).text);
     for (size_t i = 0; i < self->count; i++)
         summarise_child(self, &self->children[i]);
-    warn_of(progress_total(self, PLAN_SINK, "corruptRows"), "corrupt row",
+    warn_of(progress_total(self, PLAN_SOURCE, "corruptRows"), "corrupt row",
             "the corrupt-record column has the text, unless mode is DROPMALFORMED");
-    warn_of(progress_total(self, PLAN_SINK, "rescuedRows"), "rescued row",
+    warn_of(progress_total(self, PLAN_SOURCE, "rescuedRows"), "rescued row",
             "the rescued-data column has what did not fit the schema");
     warn_of(progress_total(self, PLAN_SOURCE, "skippedFiles"), "skipped file",
             "the log above says which and why");

@@ -5,8 +5,6 @@
 #include "supervisor/holder.h"
 #include "supervisor/supervisor.h"
 
-#include <unistd.h>
-
 // The actors of a supervisor that was just killed take a moment to follow it.
 enum { LEFTOVER_MS = 2000 };
 
@@ -35,11 +33,11 @@ static void announce(const plan_t *plan)
 {
     size_t resuming = 0;
     for (size_t i = 0; i < plan->actor_count; i++)
-        resuming += access(plan->actors[i].checkpoint, F_OK) == 0;
+        resuming += command_resumes(&plan->actors[i]);
     log_info("pipeline '%s' %s checkpoint %s", plan->name,
              resuming ? "resumes from" : "starts a new", plan->checkpoint);
-    for (size_t i = 0; resuming > 0 && i < plan->actor_count; i++)
-        if (access(plan->actors[i].checkpoint, F_OK) != 0)
+    for (size_t i = 0; resuming > 0 && resuming < plan->actor_count && i < plan->actor_count; i++)
+        if (!command_resumes(&plan->actors[i]))
             log_info("%s has no checkpoint there, and starts a new one", plan->actors[i].name);
 }
 

@@ -36,12 +36,24 @@ static void copy_member(json_t *to, const json_t *from, const char *key)
         json_object_set(to, key, value);
 }
 
-// For an actor that gave no answer: its checkpoint, and what its supervisor and its lock say.
-static json_t *piece_together(const plan_actor_t *actor, const json_t *supervised, err_t *err)
+// One damaged checkpoint must not hide the other actors.
+static json_t *stored_report(const plan_actor_t *actor)
 {
-    json_t *report = process_stored_report(actor, err);
-    if (!report)
-        return NULL;
+    err_t err;
+    json_t *report = process_stored_report(actor, &err);
+    if (report)
+        return report;
+    return json_pack("{ss ss sn ss sb s{ss sb sb} sn s[] s{so}}", "name", actor->name, "kind",
+                     plan_role_name(actor->kind->role), "pid", "state", "FAILED", "isActive", false,
+                     "status", "message", "Stopped", "isDataAvailable", false, "isTriggerActive",
+                     false, "lastProgress", "recentProgress", "exception", "message",
+                     document_string(err.text));
+}
+
+// For an actor that gave no answer: its checkpoint, and what its supervisor and its lock say.
+static json_t *piece_together(const plan_actor_t *actor, const json_t *supervised)
+{
+    json_t *report = stored_report(actor);
     copy_member(report, supervised, "state");
     copy_member(report, supervised, "pid");
     copy_member(report, supervised, "exception");
@@ -64,15 +76,14 @@ static json_t *piece_together(const plan_actor_t *actor, const json_t *supervise
 }
 
 static json_t *gather_report(const plan_t *plan, const plan_actor_t *actor,
-                             const json_t *supervised, err_t *err)
+                             const json_t *supervisor)
 {
+    const json_t *supervised = json_object_get(json_object_get(supervisor, "actors"), actor->name);
     json_t *report = ask_status(plan, actor->name, actor->checkpoint);
     if (!report)
-        report = piece_together(actor, supervised, err);
-    if (report) {
-        document_set_integer(report, "restarts", document_integer(supervised, "restarts"));
-        copy_member(report, supervised, "totals");
-    }
+        report = piece_together(actor, supervised);
+    document_set_integer(report, "restarts", document_integer(supervised, "restarts"));
+    json_object_update(json_object_get(report, "totals"), json_object_get(supervised, "totals"));
     return report;
 }
 
@@ -128,23 +139,19 @@ static void print_json(const plan_t *plan, json_t *reports)
 exit_status_t command_status(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
+    err_t err;
+    if (!command_can_see(plan, &err))
+        return command_fail(&err);
     json_t *supervisor = ask_status(plan, CONTROL_SUPERVISOR, plan->checkpoint);
     json_t *reports = json_array();
-    err_t err;
-    bool ok = true;
-    for (size_t i = 0; ok && i < plan->actor_count; i++) {
-        const plan_actor_t *actor = &plan->actors[i];
-        if (invocation->actor && invocation->actor != actor)
-            continue;
-        const json_t *supervised =
-            json_object_get(json_object_get(supervisor, "actors"), actor->name);
-        ok = json_array_append_new(reports, gather_report(plan, actor, supervised, &err)) == 0;
-    }
-    if (ok && (invocation->flags & FLAG_JSON))
+    for (size_t i = 0; i < plan->actor_count; i++)
+        if (!invocation->actor || invocation->actor == &plan->actors[i])
+            json_array_append_new(reports, gather_report(plan, &plan->actors[i], supervisor));
+    if (invocation->flags & FLAG_JSON)
         print_json(plan, reports);
-    else if (ok)
+    else
         print_table(reports);
     json_decref(reports);
     json_decref(supervisor);
-    return ok ? STATUS_DONE : command_fail(&err);
+    return STATUS_DONE;
 }

@@ -38,10 +38,8 @@ exit_status_t command_stop(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
     err_t err;
-    if (access(plan->checkpoint, X_OK) != 0 && errno != ENOENT) {
-        err_write_system(&err, errno, "cannot look into %s", plan->checkpoint);
+    if (!command_can_see(plan, &err))
         return command_fail(&err);
-    }
     bool was_running = lock_is_held(plan->checkpoint, NULL);
     if (!ask_to_stop(plan, CONTROL_SUPERVISOR, plan->checkpoint, &err))
         return command_fail(&err);

@@ -145,33 +145,44 @@ static void take_signals(supervisor_t *self)
             continue;
         zframe_destroy(&self->routes[child - self->children]);
         child_on_exit(child, wait_status, self->is_draining, self->clock.now_ms);
-        if (child_has_ended(child))
-            broadcast_orders(self);
-        if (child->phase == CHILD_FAILED && self->fail_fast)
-            drain(self, "--fail-fast");
     }
 }
 
-// Gives how long the loop may sleep, or -1 once all children have ended.
+// Gives how long the loop may sleep.
 static int64_t tend_children(supervisor_t *self)
 {
     int64_t now_ms = self->clock.now_ms, sleep_ms = RESTART_TICK_MS;
-    bool have_all_ended = true;
     for (size_t i = 0; i < self->plan->actor_count; i++) {
         child_t *child = &self->children[i];
         child_tend(child, self->plan, now_ms);
         if (child->phase == CHILD_WAITING)
             sleep_ms = MIN_OF(sleep_ms, child->due_ms - now_ms);
-        have_all_ended &= child_has_ended(child);
+        if (child->phase == CHILD_FAILED && self->fail_fast)
+            drain(self, "--fail-fast");
     }
-    return have_all_ended ? -1 : sleep_ms;
+    return sleep_ms;
+}
+
+static size_t count_ended(const supervisor_t *self)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < self->plan->actor_count; i++)
+        count += child_has_ended(&self->children[i]);
+    return count;
 }
 
 static void loop(supervisor_t *self)
 {
     zmq_pollitem_t items[] = {{.socket = zsock_resolve(self->control), .events = ZMQ_POLLIN},
                               {.fd = self->signals, .events = ZMQ_POLLIN}};
-    for (int64_t sleep_ms; (sleep_ms = tend_children(self)) >= 0;) {
+    for (size_t announced = 0;;) {
+        int64_t sleep_ms = tend_children(self);
+        size_t ended = count_ended(self);
+        if (ended == self->plan->actor_count)
+            return;
+        if (ended > announced)
+            broadcast_orders(self);
+        announced = ended;
         progress_update(&self->progress, self->clock.steady_ms);
         zmq_poll(items, COUNT_OF(items), sleep_ms);
         awake_clock_advance(&self->clock, clock_steady_ms());

@@ -13,6 +13,7 @@ const foreign_t foreign_options[] = {
      "an actor has no checkpoint location of its own; move it to the top level of the file, where "
      "it holds a folder for each actor"},
     {"queryName", IN_ACTOR, NULL, "an actor's own name is its queryName; rename the actor instead"},
+    {"options", IN_ACTOR, NULL, "write them below it, indented, as 'key: value'"},
     {"processingTime", IN_PIPELINE | IN_ACTOR, NULL, "write 'trigger: 10 seconds' instead"},
     {"availableNow|once", IN_PIPELINE | IN_ACTOR, NULL, "write 'trigger: availableNow' instead"},
 
@@ -28,7 +29,8 @@ const foreign_t foreign_options[] = {
     {"schemaHints", IN_SOURCE, NULL, NOT_YET "; give every column in 'schema'"},
     {"badRecordsPath", IN_SOURCE, NULL,
      "weir keeps bad records in the table, in _corrupt_record; remove it"},
-    {"multiLine|latestFirst", IN_SOURCE, "false", NOT_YET "; remove it"},
+    {"multiLine", IN_SOURCE, "false", "JSON records that span lines are " NOT_YET},
+    {"latestFirst", IN_SOURCE, "false", NOT_YET "; remove it"},
     {"cleanSource", IN_SOURCE, "off", NOT_YET "; remove it"},
     {"maxFileAge|partitionColumns|pathGlobFilter|"
      "modifiedAfter|modifiedBefore|ignoreCorruptFiles|ignoreMissingFiles|"

@@ -51,27 +51,27 @@ static bool recall(const origin_t *self, const char *path, span_t *bytes)
         bytes->data = self->files.data + at + sizeof bytes->size;
         if (strcmp(name, path) == 0)
             return true;
-        at += sizeof bytes->size + bytes->size;
+        at += sizeof bytes->size + bytes->size + 1;
     }
     return false;
 }
 
+static bool remember(origin_t *self, const char *path, err_t *err)
+{
+    buffer_t bytes = {0};
+    bool ok = store_get(path, ORIGIN_FILE_BYTES_MAX, &bytes, err);
+    if (ok) {
+        buffer_append(&self->files, path, strlen(path) + 1);
+        buffer_append(&self->files, &bytes.size, sizeof bytes.size);
+        buffer_append(&self->files, buffer_text(&bytes), bytes.size + 1);
+    }
+    buffer_free(&bytes);
+    return ok;
+}
+
 bool origin_read(origin_t *self, const char *path, span_t *bytes, err_t *err)
 {
-    buffer_t read = {0};
-    if (!recall(self, path, bytes)) {
-        if (!store_get(path, ORIGIN_FILE_BYTES_MAX, &read, err)) {
-            buffer_free(&read);
-            return false;
-        }
-        *bytes = (span_t){buffer_text(&read), read.size};
-        buffer_append(&self->files, path, strlen(path) + 1);
-        buffer_append(&self->files, &read.size, sizeof read.size);
-        buffer_append(&self->files, read.data, read.size);
-    }
-    bytes->data = arena_copy(&self->arena, bytes->data, bytes->size);
-    buffer_free(&read);
-    return true;
+    return recall(self, path, bytes) || (remember(self, path, err) && recall(self, path, bytes));
 }
 
 // Rewrites an absolute path in place.

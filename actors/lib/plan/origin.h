@@ -20,7 +20,8 @@ MUST_USE bool origin_open(origin_t *self, const char *path, err_t *err);
 void origin_restore(origin_t *self, span_t files);
 void origin_free(origin_t *self);
 
-// The bytes of a file, with a terminator after them. The same path always gives the same bytes.
+// The bytes of a file and a terminator, which last until the next call. The same path always
+// gives the same bytes.
 MUST_USE bool origin_read(origin_t *self, const char *path, span_t *bytes, err_t *err);
 
 // A path as the user wrote it, made absolute and free of "." and "..".

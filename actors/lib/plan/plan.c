@@ -118,8 +118,10 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
     draft_t draft = {.plan = &self->plan, .origin = origin, .request = request};
     self->forces_available_now = request->available_now;
     self->plan.path = origin->path;
-    if (!origin_read(origin, origin->path, &self->plan.text, err))
+    span_t text;
+    if (!origin_read(origin, origin->path, &text, err))
         return false;
+    self->plan.text = (span_t){arena_copy(&origin->arena, text.data, text.size), text.size};
     const node_t *root = node_parse(origin, self->plan.text, err);
     if (!root || !read_settings(&draft, root, err))
         return false;

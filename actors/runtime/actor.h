@@ -1,0 +1,69 @@
+// runtime/actor.h: what the runtime gives a kind of actor, and what it asks of one.
+//
+// A kind is driven by levels, not edges. Messages and finished tasks only change state; after each
+// round of them `advance` looks at that state and does whatever has become possible.
+#pragma once
+#include "runtime/hub.h"
+#include "runtime/pool.h"
+#include "runtime/report.h"
+
+// All of it belongs to the loop thread, but for `plan`, `spec` and `checkpoint`.
+typedef struct {
+    const plan_t *plan;
+    const plan_actor_t *spec;
+    checkpoint_t *checkpoint;
+    pool_t *workers;  // spec->threads of them
+    pool_t *syncer;   // the one thread that syncs and commits
+    inlet_t **inlets; // one for each of spec->inputs
+    hub_t *hub;       // with an outlet for each of spec->consumers; NULL if there are none
+    report_t report;
+    bool is_stopping; // asked to drain
+
+    // Once this is set, `advance` is not called again, and tasks that come back start nothing.
+    outcome_t outcome;
+    err_t failure;
+
+    int64_t now_ms;   // steady, as of this round
+    int64_t wake_ms;  // see actor_wake_at
+    int descriptor;   // of the kind's own to wait on, or -1
+    bool is_readable; // whether that woke this round
+} actor_t;
+
+typedef struct {
+    plan_kind_t plan;
+    // May block: the loop has not started. Returns the kind's own state.
+    void *(*open)(actor_t *actor, err_t *err);
+    void (*advance)(void *self);
+    // Every task has come back by now. What it adds to `changes` is stored with the last report.
+    void (*close)(void *self, changes_t *changes);
+} actor_kind_t;
+
+// Asks for a round at this steady time. It holds until the next round only.
+static inline void actor_wake_at(actor_t *self, int64_t steady_ms)
+{
+    self->wake_ms = MIN_OF(self->wake_ms, steady_ms);
+}
+
+static inline void actor_end(actor_t *self, outcome_t outcome)
+{
+    if (self->outcome == OUTCOME_NONE)
+        self->outcome = outcome;
+}
+
+// Ends the process. It is restarted only if the error is ERR_TRANSIENT.
+static inline void actor_fail(actor_t *self, const err_t *err)
+{
+    if (self->outcome == OUTCOME_NONE)
+        self->failure = *err;
+    actor_end(self, OUTCOME_FAILED);
+}
+
+// When an interval trigger next fires. Ticks lie on multiples of the interval, so that a source and
+// a sink with the same trigger keep step.
+static inline int64_t actor_next_tick_ms(const actor_t *self)
+{
+    trigger_t trigger = self->spec->trigger;
+    if (trigger.kind != TRIGGER_INTERVAL || trigger.interval_ms == 0)
+        return 0;
+    return (self->now_ms / trigger.interval_ms + 1) * trigger.interval_ms;
+}

@@ -1,0 +1,197 @@
+// runtime/checkpoint.c: an actor's durable records, in LMDB.
+#include "runtime/checkpoint.h"
+#include "base/fail_point.h"
+#include "base/memory.h"
+#include "store/store.h"
+#include "wire/packed.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <unistd.h>
+
+// Address space only: the file grows as it is used.
+#define MAP_BYTES (64 * GIB)
+#define LOCK_FILE_BYTES (8 * KIB)
+#define FORMAT_KEY "format"
+
+struct checkpoint {
+    char *folder;
+    MDB_env *environment;
+    MDB_dbi records;
+    bool has_format;
+};
+
+static bool succeeded(const checkpoint_t *self, int code, err_t *err)
+{
+    if (code == 0)
+        return true;
+    if (code > 0)
+        return err_system(err, code, "checkpoint %s", self->folder);
+    return err_set(err, ERR_REFUSED, "checkpoint %s: %s; put back a copy of it", self->folder,
+                   mdb_strerror(code));
+}
+
+bool checkpoint_damaged(const checkpoint_t *self, const char *key, err_t *err)
+{
+    return err_set(err, ERR_REFUSED,
+                   "checkpoint %s: the record %s is damaged or missing; put back a copy of it",
+                   self->folder, key);
+}
+
+// LMDB maps its lock file, and on a full disk would die of SIGBUS when it touched a hole.
+static int allocate_lock_file(const char *folder)
+{
+    char *path = memory_printf("%s/lock.mdb", folder);
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int code = descriptor < 0 ? errno : posix_fallocate(descriptor, 0, LOCK_FILE_BYTES);
+    if (descriptor >= 0)
+        close(descriptor);
+    free(path);
+    return code;
+}
+
+static bool has_data(const char *folder, err_t *err)
+{
+    char *path = memory_printf("%s/data.mdb", folder);
+    store_info_t info;
+    bool ok = store_stat(path, &info, err) &&
+              (info.size_bytes > 0 || err_set(err, ERR_NOT_FOUND, "%s is empty", path));
+    free(path);
+    return ok;
+}
+
+static int open_environment(checkpoint_t *self, bool to_write)
+{
+    MDB_txn *transaction = NULL;
+    int code = to_write ? allocate_lock_file(self->folder) : 0;
+    if (code == 0)
+        code = mdb_env_create(&self->environment);
+    if (code == 0)
+        code = mdb_env_set_mapsize(self->environment, MAP_BYTES);
+    if (code == 0)
+        code = mdb_env_open(self->environment, self->folder,
+                            MDB_NOTLS | (to_write ? 0 : MDB_RDONLY), 0600);
+    if (code == 0)
+        code = mdb_reader_check(self->environment, &(int){0});
+    if (code == 0)
+        code = mdb_txn_begin(self->environment, NULL, MDB_RDONLY, &transaction);
+    if (code == 0)
+        code = mdb_dbi_open(transaction, NULL, 0, &self->records);
+    mdb_txn_abort(transaction);
+    return code == 0 && to_write ? mdb_env_sync(self->environment, true) : code;
+}
+
+static bool check_format(checkpoint_t *self, err_t *err)
+{
+    json_t *format;
+    if (!checkpoint_get_document(self, FORMAT_KEY, &format, err))
+        return false;
+    self->has_format = format != NULL;
+    long long version = json_integer_value(format);
+    json_decref(format);
+    if (self->has_format && version != CHECKPOINT_FORMAT_VERSION)
+        return err_set(err, ERR_REFUSED,
+                       "checkpoint %s has format %lld, and this weir reads format %d; upgrade weir",
+                       self->folder, version, CHECKPOINT_FORMAT_VERSION);
+    return true;
+}
+
+checkpoint_t *checkpoint_open(const char *folder, bool to_write, err_t *err)
+{
+    if (!to_write && !has_data(folder, err))
+        return NULL;
+    checkpoint_t *self = NEW(checkpoint_t, 1);
+    self->folder = memory_strdup(folder);
+    if (!succeeded(self, open_environment(self, to_write), err) || !check_format(self, err) ||
+        (to_write && !store_sync_folder(folder, err)))
+        checkpoint_destroy(&self);
+    return self;
+}
+
+void checkpoint_destroy(checkpoint_t **self_p)
+{
+    checkpoint_t *self = *self_p;
+    if (!self)
+        return;
+    mdb_env_close(self->environment);
+    free(self->folder);
+    free(self);
+    *self_p = NULL;
+}
+
+bool checkpoint_get(checkpoint_t *self, const char *key, buffer_t *value, err_t *err)
+{
+    value->size = 0;
+    MDB_txn *transaction;
+    if (!succeeded(self, mdb_txn_begin(self->environment, NULL, MDB_RDONLY, &transaction), err))
+        return false;
+    MDB_val found;
+    int code = mdb_get(transaction, self->records, &(MDB_val){strlen(key), (char *)key}, &found);
+    if (code == 0)
+        buffer_append(value, found.mv_data, found.mv_size);
+    mdb_txn_abort(transaction);
+    return code == MDB_NOTFOUND || succeeded(self, code, err);
+}
+
+bool checkpoint_get_document(checkpoint_t *self, const char *key, json_t **document, err_t *err)
+{
+    buffer_t value = {0};
+    bool ok = checkpoint_get(self, key, &value, err);
+    *document = value.size > 0 ? packed_to_document(buffer_span(&value)) : NULL;
+    if (value.size > 0 && !*document)
+        ok = checkpoint_damaged(self, key, err);
+    buffer_free(&value);
+    return ok;
+}
+
+// Each change is the key with its terminator, the value's size, and the value.
+void changes_put(changes_t *self, const char *key, span_t value)
+{
+    buffer_append(&self->bytes, key, strlen(key) + 1);
+    buffer_append(&self->bytes, &value.size, sizeof value.size);
+    buffer_append(&self->bytes, value.data, value.size);
+}
+
+void changes_put_document(changes_t *self, const char *key, const json_t *document)
+{
+    buffer_t value = {0};
+    packed_from_document(document, &value);
+    changes_put(self, key, buffer_span(&value));
+    buffer_free(&value);
+}
+
+static int write_changes(checkpoint_t *self, const changes_t *changes)
+{
+    MDB_txn *transaction = NULL;
+    int code = mdb_txn_begin(self->environment, NULL, 0, &transaction);
+    for (size_t at = 0; code == 0 && at < changes->bytes.size;) {
+        MDB_val key = {strlen(changes->bytes.data + at), changes->bytes.data + at}, value;
+        at += key.mv_size + 1;
+        memcpy(&value.mv_size, changes->bytes.data + at, sizeof value.mv_size);
+        value.mv_data = changes->bytes.data + at + sizeof value.mv_size;
+        at += sizeof value.mv_size + value.mv_size;
+        code = value.mv_size > 0 ? mdb_put(transaction, self->records, &key, &value, 0)
+                                 : mdb_del(transaction, self->records, &key, NULL);
+        code = code == MDB_NOTFOUND ? 0 : code;
+    }
+    if (code == 0)
+        return mdb_txn_commit(transaction);
+    mdb_txn_abort(transaction);
+    return code;
+}
+
+bool checkpoint_apply(checkpoint_t *self, changes_t *changes, err_t *err)
+{
+    if (!self->has_format) {
+        json_t *version = json_integer(CHECKPOINT_FORMAT_VERSION);
+        changes_put_document(changes, FORMAT_KEY, version);
+        json_decref(version);
+    }
+    bool ok = FAIL_POINT("checkpoint.before_commit", err) &&
+              succeeded(self, write_changes(self, changes), err) &&
+              FAIL_POINT("checkpoint.after_commit", err);
+    self->has_format |= ok;
+    buffer_free(&changes->bytes);
+    return ok;
+}

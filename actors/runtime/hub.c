@@ -1,0 +1,150 @@
+// runtime/hub.c: hands out sessions and routes messages to outlets.
+#include "runtime/hub.h"
+#include "base/memory.h"
+
+typedef struct {
+    hub_t *hub;
+    outlet_t *outlet;
+    buffer_t route;
+} link_t;
+
+struct hub {
+    hub_send_fn *send;
+    void *context;
+    uint64_t first_session, next_session;
+    frame_t *stream;
+    buffer_t links;   // of link_t *
+    queue_t knockers; // whose payloads are their routes
+};
+
+hub_t *hub_new(uint64_t first_session, hub_send_fn *send, void *context)
+{
+    hub_t *self = NEW(hub_t, 1);
+    self->first_session = self->next_session = first_session;
+    self->send = send;
+    self->context = context;
+    return self;
+}
+
+static link_t *link_at(const hub_t *self, size_t index)
+{
+    return BUFFER_ITEMS(&self->links, link_t *)[index];
+}
+
+void hub_destroy(hub_t **self_p)
+{
+    hub_t *self = *self_p;
+    if (!self)
+        return;
+    for (size_t i = 0; i < hub_count(self); i++) {
+        outlet_destroy(&link_at(self, i)->outlet);
+        buffer_free(&link_at(self, i)->route);
+        free(link_at(self, i));
+    }
+    buffer_free(&self->links);
+    queue_clear(&self->knockers);
+    frame_destroy(&self->stream);
+    free(self);
+    *self_p = NULL;
+}
+
+static void send_on_link(void *context, const message_t *message)
+{
+    link_t *link = context;
+    link->hub->send(link->hub->context, buffer_span(&link->route), message);
+}
+
+outlet_t *hub_add_outlet(hub_t *self, const char *name)
+{
+    link_t *link = NEW(link_t, 1);
+    link->hub = self;
+    link->outlet = outlet_new(name, send_on_link, link);
+    *BUFFER_PUSH(&self->links, link_t *) = link;
+    return link->outlet;
+}
+
+size_t hub_count(const hub_t *self)
+{
+    return BUFFER_COUNT(&self->links, link_t *);
+}
+
+outlet_t *hub_outlet(const hub_t *self, size_t index)
+{
+    return link_at(self, index)->outlet;
+}
+
+static void invite(hub_t *self, span_t route)
+{
+    if (self->stream) {
+        message_t invitation = {
+            .kind = MESSAGE_INVITE, .session = self->next_session++, .payload = self->stream};
+        self->send(self->context, route, &invitation);
+        return;
+    }
+    frame_t *waiting = frame_copy(route);
+    queue_push(&self->knockers, &(message_t){.payload = waiting});
+    frame_destroy(&waiting);
+}
+
+void hub_open(hub_t *self, const char *stream)
+{
+    WEIR_ASSERT(!self->stream);
+    self->stream = frame_copy((span_t){stream, strlen(stream)});
+    while (self->knockers.count > 0) {
+        message_t knocker = queue_pop(&self->knockers);
+        invite(self, frame_span(knocker.payload));
+        frame_destroy(&knocker.payload);
+    }
+}
+
+static bool spans_equal(span_t left, span_t right)
+{
+    return left.size == right.size && left.size > 0 &&
+           memcmp(left.data, right.data, left.size) == 0;
+}
+
+static link_t *find_link(const hub_t *self, span_t route, const message_t *message)
+{
+    bool by_name = message->kind == MESSAGE_HELLO || message->kind == MESSAGE_LEAVE;
+    for (size_t i = 0; i < hub_count(self); i++) {
+        link_t *link = link_at(self, i);
+        span_t name = {link->outlet->name, strlen(link->outlet->name)};
+        if (by_name ? spans_equal(name, frame_span(message->payload))
+                    : spans_equal(buffer_span(&link->route), route))
+            return link;
+    }
+    return NULL;
+}
+
+static void refuse_stranger(hub_t *self, span_t route, uint64_t session)
+{
+    static const char reason[] = "it has no consumer of that name; run every actor from the same "
+                                 "pipeline file";
+    message_t refusal = {.kind = MESSAGE_REFUSE,
+                         .session = session,
+                         .payload = frame_copy((span_t){reason, sizeof reason - 1})};
+    self->send(self->context, route, &refusal);
+    frame_destroy(&refusal.payload);
+}
+
+void hub_receive(hub_t *self, span_t route, const message_t *message)
+{
+    link_t *link = find_link(self, route, message);
+    if (message->kind == MESSAGE_KNOCK) {
+        if (link)
+            outlet_disconnect(link->outlet);
+        invite(self, route);
+    } else if (message->session < self->first_session || message->session >= self->next_session) {
+        // It answers an invitation from an earlier life of this producer.
+        if (message->kind == MESSAGE_HELLO || message->kind == MESSAGE_LEAVE)
+            invite(self, route);
+    } else if (link) {
+        if (message->session > link->outlet->session) {
+            link->route.size = 0;
+            buffer_append(&link->route, route.data, route.size);
+        }
+        outlet_receive(link->outlet, message);
+    } else if (message->kind == MESSAGE_HELLO) {
+        refuse_stranger(self, route, message->session);
+    }
+}

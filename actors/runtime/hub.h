@@ -1,0 +1,24 @@
+// runtime/hub.h: all the outlets of a producer behind one address, with no I/O and no clock.
+//
+// It hands out sessions, and passes each message to the outlet that it is for.
+#pragma once
+#include "runtime/outlet.h"
+
+typedef struct hub hub_t;
+
+// `route` names a connection. Borrows both.
+typedef void hub_send_fn(void *context, span_t route, const message_t *message);
+
+// `first_session` must be far from those of this producer's earlier lives, and not 0.
+hub_t *hub_new(uint64_t first_session, hub_send_fn *send, void *context);
+void hub_destroy(hub_t **self_p);
+
+// The outlet lives as long as the hub.
+outlet_t *hub_add_outlet(hub_t *self, const char *name);
+size_t hub_count(const hub_t *self);
+outlet_t *hub_outlet(const hub_t *self, size_t index);
+
+// Names the stream. Those who knock wait until this has been called.
+void hub_open(hub_t *self, const char *stream);
+
+void hub_receive(hub_t *self, span_t route, const message_t *message);

@@ -1,0 +1,95 @@
+// runtime/liaison.c: an actor's side of the control protocol.
+#include "runtime/liaison.h"
+#include "base/clock.h"
+
+#include <xxhash.h>
+
+enum { BUSY_HEARTBEAT_MS = 100, SIGN_OFF_MS = 5000 };
+
+void liaison_answer(liaison_t *self)
+{
+    zframe_t *route;
+    for (json_t *request; (request = control_receive(self->questions, &route));) {
+        const char *ask = document_text(request, "ask");
+        self->actor->is_stopping |= ask && strcmp(ask, "stop") == 0;
+        json_t *answer = report_document(&self->actor->report, true);
+        control_send(self->questions, route, answer);
+        json_decref(answer);
+        json_decref(request);
+        zframe_destroy(&route);
+    }
+}
+
+static outcome_t fate(const json_t *gone, const plan_actor_t *neighbour)
+{
+    const char *state = document_text(gone, neighbour->name);
+    outcome_t outcome = report_outcome_of(state);
+    return state && outcome == OUTCOME_NONE ? OUTCOME_STOPPED : outcome;
+}
+
+static void note_gone(actor_t *actor, const json_t *gone)
+{
+    const plan_actor_t *spec = actor->spec;
+    for (size_t i = 0; i < spec->input_count; i++) {
+        if (fate(gone, spec->inputs[i]) != OUTCOME_NONE)
+            inlet_lose_producer(actor->inlets[i], fate(gone, spec->inputs[i]));
+    }
+    for (size_t i = 0; i < spec->consumer_count; i++) {
+        if (fate(gone, spec->consumers[i]) != OUTCOME_NONE)
+            outlet_lose_consumer(hub_outlet(actor->hub, i), fate(gone, spec->consumers[i]));
+    }
+}
+
+void liaison_obey(liaison_t *self)
+{
+    for (json_t *orders; (orders = control_receive(self->supervisor, NULL));) {
+        self->may_exit |= document_flag(orders, "exit");
+        if (self->actor->outcome == OUTCOME_NONE) {
+            self->actor->is_stopping |= document_flag(orders, "stop");
+            note_gone(self->actor, json_object_get(orders, "gone"));
+        }
+        json_decref(orders);
+    }
+}
+
+static void send_heartbeat(liaison_t *self, int64_t stalled_ms, bool is_final)
+{
+    json_t *heartbeat =
+        json_pack("{so sI sb}", "heartbeat", report_document(&self->actor->report, false),
+                  "stalledMs", (json_int_t)stalled_ms, "final", is_final);
+    control_send(self->supervisor, NULL, heartbeat);
+    json_decref(heartbeat);
+}
+
+void liaison_beat(liaison_t *self)
+{
+    actor_t *actor = self->actor;
+    if (!self->supervisor)
+        return;
+    const report_t *report = &actor->report;
+    uint64_t digest = XXH3_64bits_withSeed(&report->totals, sizeof report->totals,
+                                           (uintptr_t)report->state + (uintptr_t)report->message);
+    int64_t gap_ms = digest == self->sent_digest ? CONTROL_HEARTBEAT_MS : BUSY_HEARTBEAT_MS;
+    // Told at once, since a restart budget and an exit status rest on them.
+    bool is_news = report->totals.batches + report->totals.skipped_files != self->sent_batches;
+    if (is_news || actor->now_ms >= self->sent_ms + gap_ms) {
+        int64_t workers_ms = pool_stalled_ms(actor->workers, actor->now_ms);
+        int64_t syncer_ms = pool_stalled_ms(actor->syncer, actor->now_ms);
+        send_heartbeat(self, MAX_OF(workers_ms, syncer_ms), false);
+        self->sent_ms = actor->now_ms;
+        self->sent_digest = digest;
+        self->sent_batches = report->totals.batches + report->totals.skipped_files;
+        gap_ms = CONTROL_HEARTBEAT_MS;
+    }
+    actor_wake_at(actor, self->sent_ms + gap_ms);
+}
+
+void liaison_sign_off(liaison_t *self)
+{
+    if (!self->supervisor)
+        return;
+    send_heartbeat(self, 0, true);
+    zmq_pollitem_t item = {.socket = zsock_resolve(self->supervisor), .events = ZMQ_POLLIN};
+    while (!self->may_exit && zmq_poll(&item, 1, SIGN_OFF_MS) > 0)
+        liaison_obey(self);
+}

@@ -1,0 +1,23 @@
+// runtime/liaison.h: an actor's side of the control protocol: heartbeats, orders and questions.
+#pragma once
+#include "runtime/actor.h"
+#include "runtime/control.h"
+
+typedef struct {
+    actor_t *actor;
+    zsock_t *questions;
+    zsock_t *supervisor; // NULL if there is none
+    int64_t sent_ms;
+    uint64_t sent_digest;
+    int64_t sent_batches;
+    bool may_exit;
+} liaison_t;
+
+// Answers the questions that are waiting.
+void liaison_answer(liaison_t *self);
+// Carries out the orders that are waiting.
+void liaison_obey(liaison_t *self);
+// Sends a heartbeat if one is due, and asks for a round when the next is.
+void liaison_beat(liaison_t *self);
+// Sends the last heartbeat, and waits until the supervisor has it.
+void liaison_sign_off(liaison_t *self);

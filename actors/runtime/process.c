@@ -1,0 +1,294 @@
+// runtime/process.c: an actor's process from start to exit, and its loop.
+#include "runtime/process.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "runtime/liaison.h"
+#include "runtime/lock.h"
+#include "runtime/transport.h"
+
+#include <malloc.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+// What the loop waits on; the inlets follow.
+enum { WORKERS, SYNCER, KIND, SIGNALS, QUESTIONS, SUPERVISOR, HUB, FIRST_INLET };
+
+typedef struct {
+    actor_t actor;
+    const actor_kind_t *kind;
+    void *state;
+    liaison_t liaison;
+    sockets_t *sockets;
+    zsock_t *hub_socket;
+    zsock_t **inlet_sockets;
+    int lock, signals;
+    bool has_report; // whether the checkpoint is known to be this actor's
+} process_t;
+
+static void tune_process(void)
+{
+    // Chunks come and go by the thousand, and fresh pages cost more than decoding does.
+    mallopt(M_MMAP_THRESHOLD, (int)(32 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(256 * MIB));
+    // A write past a limit or into a closed pipe must come back as an error.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+// Before any thread starts, so that all inherit the mask.
+static int catch_stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static uint64_t first_session(void)
+{
+    uint64_t random = 0;
+    WEIR_ASSERT(getrandom(&random, sizeof random, 0) == sizeof random);
+    return random / 4 + 1;
+}
+
+static bool open_links(process_t *self, err_t *err)
+{
+    actor_t *actor = &self->actor;
+    const plan_actor_t *spec = actor->spec;
+    if (spec->consumer_count > 0) {
+        self->hub_socket = sockets_bind(self->sockets, spec->name, SOCKET_DATA, err);
+        if (!self->hub_socket)
+            return false;
+        actor->hub = hub_new(first_session(), transport_send_to, self->hub_socket);
+        for (size_t i = 0; i < spec->consumer_count; i++)
+            hub_add_outlet(actor->hub, spec->consumers[i]->name);
+    }
+    for (size_t i = 0; i < spec->input_count; i++) {
+        zsock_t *socket = sockets_connect(self->sockets, spec->inputs[i]->name, SOCKET_DATA, err);
+        if (!socket)
+            return false;
+        self->inlet_sockets[i] = socket;
+        actor->inlets[i] = inlet_new(spec->name, transport_send, socket);
+    }
+    return true;
+}
+
+static bool open_checkpoint(process_t *self, err_t *err)
+{
+    actor_t *actor = &self->actor;
+    actor->checkpoint = checkpoint_open(actor->spec->checkpoint, true, err);
+    self->has_report = actor->checkpoint && report_load(&actor->report, actor->checkpoint, err);
+    if (!self->has_report)
+        return false;
+    changes_t changes = {0};
+    report_store(&actor->report, &changes);
+    return checkpoint_apply(actor->checkpoint, &changes, err);
+}
+
+static bool start(process_t *self, bool is_supervised, err_t *err)
+{
+    actor_t *actor = &self->actor;
+    const plan_actor_t *spec = actor->spec;
+    self->sockets = sockets_open(actor->plan->checkpoint, true, err);
+    if (!self->sockets)
+        return false;
+    if (is_supervised) {
+        self->liaison.supervisor =
+            sockets_connect(self->sockets, CONTROL_SUPERVISOR, SOCKET_CONTROL, err);
+        if (!self->liaison.supervisor)
+            return false;
+    }
+    // The actors of a supervisor that was just killed take a moment to follow it.
+    self->lock = lock_take(spec->checkpoint, is_supervised, err);
+    if (self->lock < 0)
+        return false;
+    self->liaison.questions = sockets_bind(self->sockets, spec->name, SOCKET_CONTROL, err);
+    if (!self->liaison.questions || !open_links(self, err) || !open_checkpoint(self, err))
+        return false;
+    actor->workers = pool_new(spec->threads, "weir-work");
+    actor->syncer = pool_new(1, "weir-sync");
+    self->state = self->kind->open(actor, err);
+    return self->state != NULL;
+}
+
+static zmq_pollitem_t poll_item(zsock_t *socket, int descriptor)
+{
+    return (zmq_pollitem_t){socket ? zsock_resolve(socket) : NULL, descriptor, ZMQ_POLLIN, 0};
+}
+
+static void take_events(process_t *self, const zmq_pollitem_t *items)
+{
+    actor_t *actor = &self->actor;
+    if (items[WORKERS].revents)
+        pool_collect(actor->workers);
+    if (items[SYNCER].revents)
+        pool_collect(actor->syncer);
+    actor->is_readable = items[KIND].revents != 0;
+    struct signalfd_siginfo signal;
+    if (items[SIGNALS].revents && read(self->signals, &signal, sizeof signal) > 0) {
+        if (actor->is_stopping)
+            actor_end(actor, OUTCOME_STOPPED);
+        actor->is_stopping = true;
+    }
+    if (items[QUESTIONS].revents)
+        liaison_answer(&self->liaison);
+    if (items[HUB].revents)
+        transport_feed_hub(self->hub_socket, actor->hub);
+    for (size_t i = 0; i < actor->spec->input_count; i++) {
+        if (items[FIRST_INLET + i].revents)
+            transport_feed_inlet(self->inlet_sockets[i], actor->inlets[i]);
+    }
+    if (items[SUPERVISOR].revents)
+        liaison_obey(&self->liaison);
+}
+
+static void loop(process_t *self)
+{
+    actor_t *actor = &self->actor;
+    size_t count = FIRST_INLET + actor->spec->input_count;
+    zmq_pollitem_t *items = NEW(zmq_pollitem_t, count);
+    items[WORKERS] = poll_item(NULL, pool_descriptor(actor->workers));
+    items[SYNCER] = poll_item(NULL, pool_descriptor(actor->syncer));
+    items[KIND] = poll_item(NULL, actor->descriptor);
+    items[SIGNALS] = poll_item(NULL, self->signals);
+    items[QUESTIONS] = poll_item(self->liaison.questions, -1);
+    items[SUPERVISOR] = poll_item(self->liaison.supervisor, -1);
+    items[HUB] = poll_item(self->hub_socket, -1);
+    for (size_t i = FIRST_INLET; i < count; i++)
+        items[i] = poll_item(self->inlet_sockets[i - FIRST_INLET], -1);
+
+    while (actor->outcome == OUTCOME_NONE) {
+        actor->report.state = actor->is_stopping ? "STOPPING" : "RUNNING";
+        actor->wake_ms = CLOCK_NEVER;
+        self->kind->advance(self->state);
+        if (actor->outcome != OUTCOME_NONE)
+            break;
+        liaison_beat(&self->liaison);
+        long wait_ms =
+            actor->wake_ms == CLOCK_NEVER ? -1 : MAX_OF(actor->wake_ms - actor->now_ms, 0);
+        int ready = zmq_poll(items, (int)count, wait_ms);
+        actor->now_ms = clock_steady_ms();
+        if (ready >= 0)
+            take_events(self, items);
+    }
+    free(items);
+}
+
+// With no supervisor to spread the word, the neighbours learn of a failure from the actor itself.
+static void tell_neighbours_of_failure(actor_t *actor)
+{
+    for (size_t i = 0; actor->hub && i < hub_count(actor->hub); i++)
+        outlet_finish(hub_outlet(actor->hub, i), OUTCOME_FAILED);
+    for (size_t i = 0; i < actor->spec->input_count; i++) {
+        if (actor->inlets[i])
+            inlet_leave(actor->inlets[i], OUTCOME_FAILED);
+    }
+}
+
+static process_exit_t exit_status(const actor_t *actor)
+{
+    if (actor->outcome == OUTCOME_FAILED && actor->failure.kind == ERR_LOCKED)
+        return PROCESS_LOCKED;
+    if (actor->outcome == OUTCOME_FAILED)
+        return actor->failure.kind == ERR_TRANSIENT ? PROCESS_RETRY : PROCESS_FAILED;
+    bool is_cut_short = actor->outcome == OUTCOME_STOPPED && actor->plan->available_now;
+    return is_cut_short ? PROCESS_STOPPED : PROCESS_DONE;
+}
+
+static void wind_up(process_t *self)
+{
+    actor_t *actor = &self->actor;
+    if (actor->outcome == OUTCOME_FAILED) {
+        log_error("%s", actor->failure.text);
+        actor->report.exception =
+            json_pack("{so}", "message", document_string(actor->failure.text));
+    }
+    actor->report.state = report_state_of(actor->outcome);
+    pool_destroy(&actor->workers);
+    pool_destroy(&actor->syncer);
+    changes_t changes = {0};
+    if (self->state)
+        self->kind->close(self->state, &changes);
+    if (self->has_report) {
+        report_store(&actor->report, &changes);
+        err_t err;
+        if (!checkpoint_apply(actor->checkpoint, &changes, &err))
+            log_warn("the last status was not stored: %s", err.text);
+    }
+    for (size_t i = 0; actor->hub && i < hub_count(actor->hub); i++)
+        outlet_close(hub_outlet(actor->hub, i));
+    if (exit_status(actor) == PROCESS_FAILED)
+        tell_neighbours_of_failure(actor);
+    liaison_sign_off(&self->liaison);
+}
+
+static void release(process_t *self)
+{
+    actor_t *actor = &self->actor;
+    for (size_t i = 0; i < actor->spec->input_count; i++) {
+        inlet_destroy(&actor->inlets[i]);
+        zsock_destroy(&self->inlet_sockets[i]);
+    }
+    free((void *)actor->inlets);
+    free((void *)self->inlet_sockets);
+    hub_destroy(&actor->hub);
+    zsock_destroy(&self->hub_socket);
+    zsock_destroy(&self->liaison.questions);
+    zsock_destroy(&self->liaison.supervisor);
+    // Sends what is still queued, and ends all binding, before the names and the lock go.
+    zsys_shutdown();
+    sockets_destroy(&self->sockets);
+    checkpoint_destroy(&actor->checkpoint);
+    report_free(&actor->report);
+    if (self->lock >= 0)
+        close(self->lock);
+}
+
+process_exit_t process_run(const plan_t *plan, const plan_actor_t *spec, const char *run_id)
+{
+    log_set_name(spec->name);
+    tune_process();
+    process_t self = {
+        .actor = {.plan = plan,
+                  .spec = spec,
+                  .inlets = NEW(inlet_t *, spec->input_count),
+                  .now_ms = clock_steady_ms(),
+                  .descriptor = -1},
+        .kind = (const actor_kind_t *)spec->kind,
+        .liaison = {.actor = &self.actor},
+        .inlet_sockets = NEW(zsock_t *, spec->input_count),
+        .lock = -1,
+        .signals = run_id ? -1 : catch_stop_signals(),
+    };
+    id_text_t own_run_id = id_new();
+    report_init(&self.actor.report, spec, run_id ? run_id : own_run_id.text);
+
+    err_t err;
+    if (start(&self, run_id != NULL, &err))
+        loop(&self);
+    else
+        actor_fail(&self.actor, &err);
+    wind_up(&self);
+    release(&self);
+    return exit_status(&self.actor);
+}
+
+json_t *process_stored_report(const plan_actor_t *actor, err_t *err)
+{
+    report_t report;
+    report_init(&report, actor, NULL);
+    checkpoint_t *checkpoint = checkpoint_open(actor->checkpoint, false, err);
+    bool ok = checkpoint ? report_load(&report, checkpoint, err) : err->kind == ERR_NOT_FOUND;
+    json_t *document = ok ? report_document(&report, true) : NULL;
+    checkpoint_destroy(&checkpoint);
+    report_free(&report);
+    return document;
+}

@@ -1,0 +1,162 @@
+// runtime/report.c: what an actor says of itself.
+#include "runtime/report.h"
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum { RECENT_PROGRESS_MAX = 100 };
+
+#define ACTOR_KEY "actor"
+#define PROGRESS_KEY "progress"
+
+static const char *const outcome_states[] = {
+    [OUTCOME_FINISHED] = "FINISHED", [OUTCOME_STOPPED] = "STOPPED", [OUTCOME_FAILED] = "FAILED"};
+
+const char *report_state_of(outcome_t outcome)
+{
+    return outcome_states[outcome];
+}
+
+outcome_t report_outcome_of(const char *state)
+{
+    for (outcome_t outcome = OUTCOME_FINISHED; state && outcome <= OUTCOME_FAILED; outcome++) {
+        if (strcmp(state, outcome_states[outcome]) == 0)
+            return outcome;
+    }
+    return OUTCOME_NONE;
+}
+
+static const char *role_name(const report_t *self)
+{
+    return plan_role_name(self->spec->kind->role);
+}
+
+void report_init(report_t *self, const plan_actor_t *spec, const char *run_id)
+{
+    *self = (report_t){.spec = spec,
+                       .run_id = run_id,
+                       .state = run_id ? "STARTING" : "NEW",
+                       .message = run_id ? "Initializing sources" : "Stopped",
+                       .recent = json_array()};
+}
+
+void report_free(report_t *self)
+{
+    json_decref(self->recent);
+    json_decref(self->exception);
+}
+
+static bool take_up(report_t *self, const json_t *stored, checkpoint_t *checkpoint, err_t *err)
+{
+    const char *id = document_text(stored, "id"), *role = document_text(stored, "role");
+    outcome_t outcome = report_outcome_of(document_text(stored, "state"));
+    if (!id || !role || outcome == OUTCOME_NONE)
+        return checkpoint_damaged(checkpoint, ACTOR_KEY, err);
+    if (strcmp(role, role_name(self)) != 0)
+        return err_set(err, ERR_REFUSED,
+                       "checkpoint %s belongs to a %s, and %s is a %s; give it another name",
+                       self->spec->checkpoint, role, self->spec->name, role_name(self));
+    snprintf(self->id.text, sizeof self->id.text, "%s", id);
+    if (!self->run_id) {
+        self->state = report_state_of(outcome);
+        self->exception = json_incref(json_object_get(stored, "exception"));
+    }
+    return true;
+}
+
+bool report_load(report_t *self, checkpoint_t *checkpoint, err_t *err)
+{
+    json_t *stored = NULL, *progress = NULL;
+    bool ok = checkpoint_get_document(checkpoint, ACTOR_KEY, &stored, err) &&
+              checkpoint_get_document(checkpoint, PROGRESS_KEY, &progress, err) &&
+              (!stored || take_up(self, stored, checkpoint, err));
+    if (!stored && self->run_id)
+        self->id = id_new();
+    if (progress)
+        report_add_progress(self, progress);
+    json_decref(stored);
+    return ok;
+}
+
+void report_store(const report_t *self, changes_t *changes)
+{
+    const char *state = report_outcome_of(self->state) ? self->state : "STOPPED";
+    json_t *stored = json_pack("{ss ss ss sO*}", "id", self->id.text, "role", role_name(self),
+                               "state", state, "exception", self->exception);
+    changes_put_document(changes, ACTOR_KEY, stored);
+    json_decref(stored);
+}
+
+static void add_rates(json_t *target, int64_t rows, const progress_t *progress)
+{
+    int64_t gap_ms = progress->started_wall_ms - progress->previous_wall_ms;
+    bool has_gap = progress->previous_wall_ms > 0 && gap_ms > 0;
+    json_object_set_new(target, "inputRowsPerSecond",
+                        json_real(has_gap ? 1e3 * (double)rows / (double)gap_ms : 0));
+    json_object_set_new(target, "processedRowsPerSecond",
+                        json_real(1e3 * (double)rows / (double)MAX_OF(progress->duration_ms, 1)));
+}
+
+json_t *report_compose_progress(const report_t *self, progress_t progress)
+{
+    int64_t rows = 0;
+    size_t index;
+    json_t *source;
+    json_array_foreach (progress.sources, index, source) {
+        add_rates(source, document_integer(source, "numInputRows"), &progress);
+        rows += document_integer(source, "numInputRows");
+    }
+    document_set_integer(progress.phases, "triggerExecution", progress.duration_ms);
+    json_t *result = json_pack(
+        "{ss ss ss ss sI sI sI so s[] so so*}", "id", self->id.text, "runId", self->run_id, "name",
+        self->spec->name, "timestamp", clock_text(progress.started_wall_ms).text, "batchId",
+        (json_int_t)progress.batch, "batchDuration", (json_int_t)progress.duration_ms,
+        "numInputRows", (json_int_t)rows, "durationMs", progress.phases, "stateOperators",
+        "sources", progress.sources, "sink", progress.sink);
+    add_rates(result, rows, &progress);
+    return result;
+}
+
+void report_store_progress(const json_t *progress, changes_t *changes)
+{
+    changes_put_document(changes, PROGRESS_KEY, progress);
+}
+
+void report_add_progress(report_t *self, json_t *progress)
+{
+    if (json_array_size(self->recent) == RECENT_PROGRESS_MAX)
+        json_array_remove(self->recent, 0);
+    json_array_append_new(self->recent, progress);
+}
+
+static json_t *totals_document(const report_t *self)
+{
+    json_t *totals = json_object();
+    document_set_integer(totals, "rows", self->totals.rows);
+    document_set_integer(totals, "bytes", self->totals.bytes);
+    document_set_integer(totals, "batches", self->totals.batches);
+    document_set_integer(totals, "files", self->totals.files);
+    document_set_integer(totals, "corruptRows", self->totals.corrupt_rows);
+    document_set_integer(totals, "rescuedRows", self->totals.rescued_rows);
+    document_set_integer(totals, "skippedFiles", self->totals.skipped_files);
+    return totals;
+}
+
+json_t *report_document(const report_t *self, bool with_recent)
+{
+    bool is_active = self->run_id && report_outcome_of(self->state) == OUTCOME_NONE;
+    json_t *status =
+        json_pack("{ss sb sb}", "message", is_active ? self->message : "Stopped", "isDataAvailable",
+                  is_active && (self->is_busy || self->backlog.files), "isTriggerActive",
+                  is_active && self->is_busy);
+    json_t *last = json_array_get(self->recent, json_array_size(self->recent) - 1);
+    return json_pack("{ss ss so? ss? ss? ss sb so sO? sO* sO? so s{sI sI}}", "name",
+                     self->spec->name, "kind", role_name(self), "pid",
+                     self->run_id ? json_integer(getpid()) : NULL, "id",
+                     *self->id.text ? self->id.text : NULL, "runId", self->run_id, "state",
+                     self->state, "isActive", is_active, "status", status, "lastProgress", last,
+                     "recentProgress", with_recent ? self->recent : NULL, "exception",
+                     self->exception, "totals", totals_document(self), "backlog", "files",
+                     (json_int_t)self->backlog.files, "bytes", (json_int_t)self->backlog.bytes);
+}

@@ -1,0 +1,53 @@
+// runtime/report.h: what an actor says of itself; runtime/control.h gives the shape.
+#pragma once
+#include "base/id.h"
+#include "plan/plan.h"
+#include "runtime/checkpoint.h"
+#include "wire/message.h"
+
+typedef struct {
+    const plan_actor_t *spec;
+    id_text_t id;       // lives with the checkpoint
+    const char *run_id; // NULL in a report that was read from a checkpoint
+    const char *state;
+    const char *message;
+    bool is_busy;
+    struct {
+        int64_t rows, bytes, batches, files, corrupt_rows, rescued_rows, skipped_files;
+    } totals;
+    struct {
+        int64_t files, bytes;
+    } backlog;
+    json_t *recent; // an array of progress, oldest first
+    json_t *exception;
+} report_t;
+
+// What one trigger did: a batch of a source, or a commit of a sink.
+typedef struct {
+    uint64_t batch;
+    int64_t started_wall_ms, previous_wall_ms; // of this trigger, and the one before it or 0
+    int64_t duration_ms;
+    json_t *phases;  // for `durationMs`
+    json_t *sources; // Spark's, less their rates
+    json_t *sink;    // may be NULL
+} progress_t;
+
+void report_init(report_t *self, const plan_actor_t *spec, const char *run_id);
+void report_free(report_t *self);
+
+// Takes up what the checkpoint says of earlier runs. One of another role's is ERR_REFUSED.
+MUST_USE bool report_load(report_t *self, checkpoint_t *checkpoint, err_t *err);
+// Stores the id and the state; one that is still active is stored as it would be after a kill.
+void report_store(const report_t *self, changes_t *changes);
+
+// Spark's StreamingQueryProgress. Consumes the trees in `progress`. Any thread may call it.
+json_t *report_compose_progress(const report_t *self, progress_t progress);
+void report_store_progress(const json_t *progress, changes_t *changes);
+// Consumes the tree.
+void report_add_progress(report_t *self, json_t *progress);
+
+json_t *report_document(const report_t *self, bool with_recent);
+
+// "FINISHED", "STOPPED" or "FAILED", and back; OUTCOME_NONE for any other state.
+const char *report_state_of(outcome_t outcome);
+outcome_t report_outcome_of(const char *state);

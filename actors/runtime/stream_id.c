@@ -1,0 +1,22 @@
+// runtime/stream_id.c: names streams.
+#include "runtime/stream_id.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { ORIGIN_DIGITS = 8 };
+
+id_text_t stream_id_new(const char *origin)
+{
+    char digits[ORIGIN_DIGITS + 1];
+    snprintf(digits, sizeof digits, "%08x", (unsigned)XXH32(origin, strlen(origin), 0));
+    id_text_t id = id_new();
+    memcpy(id.text, digits, ORIGIN_DIGITS);
+    return id;
+}
+
+bool stream_ids_share_origin(const char *id, const char *other)
+{
+    return strncmp(id, other, ORIGIN_DIGITS) == 0;
+}

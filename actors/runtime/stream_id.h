@@ -1,0 +1,10 @@
+// runtime/stream_id.h: names a stream for as long as its checkpoint lives.
+//
+// An id is a UUID whose first group is a hash of where the input comes from. So a sink can tell a
+// second pipeline on other input from a first one that has lost its checkpoint and would repeat.
+#pragma once
+#include "base/base.h"
+#include "base/id.h"
+
+id_text_t stream_id_new(const char *origin);
+bool stream_ids_share_origin(const char *id, const char *other);

@@ -1,0 +1,58 @@
+// sink/courier.h: carries a sink's work through the pool and the sync thread to its target.
+//
+// Parcels reach the target in the order that they were sent. Once one has failed, none after it
+// does, and the actor fails.
+#pragma once
+#include "sink/target.h"
+
+typedef enum {
+    PARCEL_LOCATE,  // input, stream -> position
+    PARCEL_PREPARE, // schema -> layout
+    PARCEL_ROWS,    // chunks, schema, layout
+    PARCEL_COMMIT,  // advances, progress -> report, size_bytes
+    PARCEL_ABANDON,
+} parcel_kind_t;
+
+typedef struct courier courier_t;
+
+typedef struct {
+    task_t task;
+    courier_t *courier;
+    parcel_kind_t kind;
+
+    size_t input;
+    char stream[LINK_TEXT_BYTES];
+    position_t position;
+    const type_t *schema;
+    const void *layout;
+    queue_t chunks;
+    uint64_t epoch; // of the inlet, when the chunks were taken
+    advance_t *advances;
+    progress_t progress; // its duration is the steady time at which it began
+    json_t *report;
+    int64_t rows, batches, size_bytes;
+
+    void *encoded;
+    err_t err;
+} parcel_t;
+
+struct courier {
+    actor_t *actor;
+    const target_t *target;
+    void *destination;
+    // On the loop thread, for each parcel that has succeeded. Borrows it.
+    void (*on_delivered)(void *context, const parcel_t *parcel);
+    void *context;
+
+    lane_t encoding, writing;
+    bool has_failed; // the sync thread's
+};
+
+parcel_t *parcel_new(parcel_kind_t kind);
+// Consumes the parcel. The credit for its chunks returns as soon as they are encoded.
+void courier_send(courier_t *self, parcel_t **parcel_p);
+
+static inline size_t courier_load(const courier_t *self)
+{
+    return self->encoding.count + self->writing.count;
+}

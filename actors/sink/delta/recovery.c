@@ -1,0 +1,84 @@
+// sink/delta/recovery.c: decides where an input goes on from.
+#include "sink/delta/recovery.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool refuse_other_stream(const recovery_names_t *names, err_t *err)
+{
+    return err_set(
+        err, ERR_REFUSED,
+        "%s was fed by an earlier checkpoint of %s, which is lost; going on would write "
+        "the same rows again; put back %s, or remove the table and %s to load everything "
+        "afresh",
+        names->table, names->input, names->input_checkpoint, names->own_checkpoint);
+}
+
+static bool check_same_table(const standing_t *standing, const evidence_t *evidence,
+                             const recovery_names_t *names, err_t *err)
+{
+    if (!evidence->table_id)
+        err_set(err, ERR_REFUSED, "%s is gone, though this sink has been writing to it (id %s)",
+                names->table, standing->table_id);
+    else if (strcmp(evidence->table_id, standing->table_id) != 0)
+        err_set(err, ERR_REFUSED, "%s has id %s, but this sink has been writing to id %s",
+                names->table, evidence->table_id, standing->table_id);
+    else if (evidence->version < standing->version ||
+             (evidence->txn < standing->txn &&
+              !(evidence->txn == RECOVERY_NO_TXN && evidence->txns_expire)))
+        err_set(err, ERR_REFUSED,
+                "%s has gone back: it lacks batch %" PRId64 " of %s, committed as version %" PRId64,
+                names->table, standing->txn, names->input, standing->version);
+    else
+        return true;
+    return err_hint(err, "put the table back, or remove %s to have the missing rows read again",
+                    names->own_checkpoint);
+}
+
+static bool check_first_run(const evidence_t *evidence, const recovery_names_t *names, err_t *err)
+{
+    if (evidence->has_lost_twin)
+        return refuse_other_stream(names, err);
+    if (evidence->has_foreign_rows)
+        return err_set(err, ERR_REFUSED,
+                       "%s already holds rows that this sink did not write, and all of the input "
+                       "would be added to them; if that is meant, set `appendToExisting: true`",
+                       names->table);
+    return true;
+}
+
+bool recovery_decide(standing_t *standing, const char *stream, const evidence_t *evidence,
+                     const recovery_names_t *names, err_t *err)
+{
+    bool has_record = *standing->stream != '\0';
+    // With nothing written from the old stream, there is nothing to repeat.
+    if (has_record && strcmp(standing->stream, stream) != 0) {
+        if (standing->txn != RECOVERY_NO_TXN)
+            return refuse_other_stream(names, err);
+        has_record = false;
+    }
+    if (has_record && standing->txn != RECOVERY_NO_TXN) {
+        if (!check_same_table(standing, evidence, names, err))
+            return false;
+    } else if (!has_record || !evidence->table_id ||
+               strcmp(evidence->table_id, standing->table_id) != 0) {
+        if (evidence->txn == RECOVERY_NO_TXN && !check_first_run(evidence, names, err))
+            return false;
+        *standing = (standing_t){.version = evidence->version, .txn = RECOVERY_NO_TXN};
+        snprintf(standing->stream, sizeof standing->stream, "%s", stream);
+    }
+    if (evidence->restore_version >= 0)
+        return err_set(err, ERR_REFUSED,
+                       "%s was rolled back: version %" PRId64 " is a RESTORE to version %" PRId64
+                       ", which took out rows of %s that will not come again; restore the table to "
+                       "version %" PRId64 " to go on",
+                       names->table, evidence->restore_version, evidence->restored_to, names->input,
+                       evidence->restore_version - 1);
+    if (evidence->txn > standing->txn) {
+        standing->txn = evidence->txn;
+        standing->version =
+            evidence->commit_version >= 0 ? evidence->commit_version : MAX_OF(standing->version, 0);
+        standing->position = (position_t){(uint64_t)evidence->txn + 1, evidence->hash};
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+// sink/delta/standing.h: an input's place, as the sink's checkpoint and the table's log hold it.
+//
+// A commit has one txn for each input: the appId is weir:SINK:INPUT:STREAM, and the version the
+// last batch. The hash after that batch is in commitInfo, under "weir" and the appId.
+#pragma once
+#include "delta/table.h"
+#include "runtime/actor.h"
+#include "sink/delta/recovery.h"
+
+typedef struct {
+    char text[3 * RECOVERY_ID_BYTES];
+} app_id_t;
+
+app_id_t standing_app_id(const plan_actor_t *sink, size_t input, const char *stream);
+
+// Adds an input's hash to the members of a commitInfo.
+void standing_mark_commit(json_t *info, const char *app_id, uint64_t hash);
+
+// Reads the record, looks at the table, and lets recovery_decide judge the two.
+MUST_USE bool standing_recover(standing_t *self, const actor_t *actor, size_t input,
+                               const char *stream, delta_table_t *table, err_t *err);
+
+void standing_store(const standing_t *self, const char *input_name, changes_t *changes);

@@ -1,0 +1,243 @@
+// sink/delta/writer.c: writes a sink's rows and positions to its Delta table.
+#include "sink/delta/writer.h"
+#include "base/log.h"
+#include "delta/data.h"
+#include "sink/delta/standing.h"
+
+#include <stdio.h>
+
+// Of columns in memory; a row group is about a third of that on disk. One that is split by
+// partition starts larger, so that the parts are not tiny.
+#define GROUP_BYTES (12 * MIB)
+#define PARTITIONED_GROUP_BYTES (48 * MIB)
+
+typedef struct {
+    task_t upkeep;
+    const actor_t *actor;
+    const char *path;
+    parquet_compression_t compression;
+    parquet_encoder_t **encoders; // one for each of the pool's threads
+
+    // The sync thread's.
+    delta_table_t *table;
+    standing_t *standings;
+    const delta_shape_t *shape; // the newest
+    const delta_shape_t *files_shape;
+    delta_files_t *files;
+    json_t *adds; // of the open commit's files that are finished
+
+    _Atomic int64_t due_checkpoint; // a version, or -1
+    int64_t checkpoint_version;     // of the upkeep that is out
+} writer_t;
+
+delta_wish_t delta_wish_of(const plan_actor_t *sink, const type_t *schema)
+{
+    return (delta_wish_t){.schema = schema,
+                          .partition_by = json_object_get(sink->options, "partitionBy"),
+                          .properties = json_object_get(sink->options, "tableProperties"),
+                          .merge_schema = document_flag(sink->options, "mergeSchema")};
+}
+
+static parquet_compression_t compression_of(const char *name)
+{
+    return strcmp(name, "zstd") == 0     ? PARQUET_ZSTD
+           : strcmp(name, "snappy") == 0 ? PARQUET_SNAPPY
+                                         : PARQUET_UNCOMPRESSED;
+}
+
+static void *open_writer(actor_t *actor, size_t *group_bytes, err_t *err)
+{
+    (void)err;
+    const plan_actor_t *spec = actor->spec;
+    writer_t *self = NEW(writer_t, 1);
+    self->actor = actor;
+    self->path = spec->location;
+    self->compression = compression_of(document_text(spec->options, "compression"));
+    self->encoders = NEW(parquet_encoder_t *, spec->threads);
+    self->standings = NEW(standing_t, spec->input_count);
+    self->adds = json_array();
+    self->due_checkpoint = -1;
+    bool is_partitioned = json_array_size(json_object_get(spec->options, "partitionBy")) > 0;
+    *group_bytes = is_partitioned ? PARTITIONED_GROUP_BYTES : GROUP_BYTES;
+    return self;
+}
+
+static void close_writer(void *state)
+{
+    writer_t *self = state;
+    delta_files_destroy(&self->files);
+    json_decref(self->adds);
+    delta_table_destroy(&self->table);
+    for (uint32_t i = 0; i < self->actor->spec->threads; i++)
+        parquet_encoder_destroy(&self->encoders[i]);
+    free((void *)self->encoders);
+    free(self->standings);
+    free(self);
+}
+
+static char *describe(const void *state)
+{
+    return memory_printf("DeltaSink[%s]", ((const writer_t *)state)->path);
+}
+
+static bool prepare(void *state, const type_t *schema, const void **layout, err_t *err)
+{
+    writer_t *self = state;
+    delta_wish_t wish = delta_wish_of(self->actor->spec, schema);
+    bool ok = delta_table_prepare(self->table, &wish, &self->shape, err);
+    *layout = self->shape;
+    return ok;
+}
+
+static bool locate(void *state, size_t input, const char *stream, position_t *position, err_t *err)
+{
+    writer_t *self = state;
+    const plan_actor_t *spec = self->actor->spec;
+    if (!self->table) {
+        self->table = delta_table_open(self->path, err);
+        if (!self->table ||
+            (delta_table_version(self->table) >= 0 && !delta_table_sync(self->table, err)))
+            return false;
+    }
+    // The table is made before any row comes, so that readers can be pointed at it.
+    standing_t *standing = &self->standings[input];
+    if (!standing_recover(standing, self->actor, input, stream, self->table, err) ||
+        !prepare(self, spec->schema, &(const void *){NULL}, err))
+        return false;
+    snprintf(standing->table_id, sizeof standing->table_id, "%s", delta_table_id(self->table));
+    *position = standing->position;
+    changes_t changes = {0};
+    standing_store(standing, spec->inputs[input]->name, &changes);
+    return checkpoint_apply(self->actor->checkpoint, &changes, err);
+}
+
+static void *encode(void *state, const void *layout, uint32_t worker, const column_t *chunks,
+                    size_t count, err_t *err)
+{
+    writer_t *self = state;
+    if (!self->encoders[worker])
+        self->encoders[worker] = parquet_encoder_new(self->compression);
+    return delta_encode(layout, self->encoders[worker], chunks, count, err);
+}
+
+static void destroy_encoded(void *encoded)
+{
+    delta_encoded_destroy(&(delta_encoded_t *){encoded});
+}
+
+static bool finish_files(writer_t *self, err_t *err)
+{
+    if (!self->files)
+        return true;
+    json_t *adds = delta_files_finish(self->files, err);
+    delta_files_destroy(&self->files);
+    bool ok = adds && json_array_extend(self->adds, adds) == 0;
+    json_decref(adds);
+    return ok;
+}
+
+static bool append(void *state, const void *layout, const void *encoded, err_t *err)
+{
+    writer_t *self = state;
+    if (layout != self->files_shape && !finish_files(self, err))
+        return false;
+    if (!self->files) {
+        size_t target_bytes =
+            (size_t)document_integer(self->actor->spec->options, "targetFileSize");
+        self->files = delta_files_new(self->path, layout, self->compression, target_bytes);
+        self->files_shape = layout;
+    }
+    return delta_files_append(self->files, encoded, err);
+}
+
+static void abandon(void *state)
+{
+    writer_t *self = state;
+    delta_files_destroy(&self->files);
+    json_array_clear(self->adds);
+}
+
+static bool commit_to_log(writer_t *self, const advance_t *inputs, err_t *err)
+{
+    const plan_actor_t *spec = self->actor->spec;
+    app_id_t *app_ids = NEW(app_id_t, spec->input_count);
+    delta_txn_t *txns = NEW(delta_txn_t, spec->input_count);
+    json_t *info = json_object();
+    delta_append_t commit = {.shape = self->shape, .adds = self->adds, .txns = txns, .info = info};
+    for (size_t i = 0; i < spec->input_count; i++) {
+        if (!inputs[i].has_rows)
+            continue;
+        app_ids[i] = standing_app_id(spec, i, self->standings[i].stream);
+        txns[commit.txn_count++] =
+            (delta_txn_t){app_ids[i].text, (int64_t)inputs[i].position.batch - 1};
+        standing_mark_commit(info, app_ids[i].text, inputs[i].position.hash);
+    }
+    bool ok = commit.txn_count == 0 || delta_table_append(self->table, &commit, err);
+    if (ok && commit.txn_count > 0 && delta_table_claim_checkpoint(self->table))
+        self->due_checkpoint = delta_table_version(self->table);
+    json_decref(info);
+    free(txns);
+    free(app_ids);
+    return ok;
+}
+
+static bool commit(void *state, const advance_t *inputs, changes_t *changes, int64_t *size_bytes,
+                   err_t *err)
+{
+    writer_t *self = state;
+    if (!finish_files(self, err) || !commit_to_log(self, inputs, err))
+        return false;
+    size_t index;
+    json_t *add;
+    json_array_foreach (self->adds, index, add)
+        *size_bytes += document_integer(add, "size");
+    json_array_clear(self->adds);
+
+    const plan_actor_t *spec = self->actor->spec;
+    for (size_t i = 0; i < spec->input_count; i++) {
+        standing_t *standing = &self->standings[i];
+        if (!inputs[i].has_moved)
+            continue;
+        standing->position = inputs[i].position;
+        if (inputs[i].has_rows) {
+            standing->txn = (int64_t)inputs[i].position.batch - 1;
+            standing->version = delta_table_version(self->table);
+        }
+        standing_store(standing, spec->inputs[i]->name, changes);
+    }
+    return true;
+}
+
+// A table without a log checkpoint is only slower to open, so a failure stops nothing.
+static void upkeep_run(task_t *task, uint32_t worker)
+{
+    (void)worker;
+    writer_t *self = (writer_t *)task;
+    err_t err;
+    if (!delta_checkpoint_write(self->path, self->checkpoint_version, &err))
+        log_warn("the table's log checkpoint is put off: %s", err.text);
+}
+
+static void keep_up(void *state, lane_t *lane)
+{
+    writer_t *self = state;
+    if (lane->count > 0 || self->due_checkpoint < 0)
+        return;
+    self->checkpoint_version = atomic_exchange(&self->due_checkpoint, -1);
+    self->upkeep = (task_t){.run = upkeep_run};
+    pool_submit(self->actor->workers, lane, &self->upkeep);
+}
+
+const target_t delta_target = {
+    .open = open_writer,
+    .close = close_writer,
+    .describe = describe,
+    .locate = locate,
+    .prepare = prepare,
+    .encode = encode,
+    .destroy_encoded = destroy_encoded,
+    .append = append,
+    .commit = commit,
+    .abandon = abandon,
+    .keep_up = keep_up,
+};

@@ -1,0 +1,82 @@
+// sink/delta_sink.c: the Delta sink's options, and where its table is.
+#include "sink/delta_sink.h"
+#include "sink/delta/writer.h"
+
+static const option_t options[] = {
+    {"table", OPTION_TEXT,
+     .help = "The table's name. `a.b.c` lives at `WAREHOUSE/a/b/c`. Give this or `path`."},
+    {"path", OPTION_PATH, .help = "The table's folder. Give this or `table`."},
+    {"partitionBy", OPTION_NAMES,
+     .help = "The columns that a new table is partitioned by. An existing table must agree; leave "
+             "this out to follow it."},
+    {"tableProperties", OPTION_MAP, .help = "Properties to set on the table."},
+    {"appendToExisting", OPTION_FLAG, "false",
+     .help = "Whether a first run may add to a table that holds rows from elsewhere."},
+    {"mergeSchema", OPTION_FLAG, "true",
+     .help = "Whether columns that the table lacks are added to it. If not, they stop the sink."},
+    {"compression", OPTION_CHOICE, "snappy", .choices = "snappy|zstd|none|uncompressed",
+     .help = "How data files are compressed."},
+    {"targetFileSize", OPTION_BYTES, "256 MiB", .min = 1, .max = INT64_MAX,
+     .help = "A data file that reaches this size is followed by another."},
+    {0},
+};
+
+static bool resolve_table_name(const plan_t *plan, plan_actor_t *actor, arena_t *arena,
+                               const char *name, err_t *err)
+{
+    char *path = arena_printf(arena, "%s/%s", plan->warehouse, name);
+    char *own_part = path + strlen(path) - strlen(name);
+    if (!*name || strpbrk(name, "/\\`") || strstr(name, "..") || *name == '.' ||
+        name[strlen(name) - 1] == '.')
+        return err_set(err, ERR_CONFIG,
+                       "'%s' is not a table name; write it as name, schema.name or "
+                       "catalog.schema.name, or use `path` for a folder",
+                       name);
+    for (char *dot = own_part; (dot = strchr(dot, '.'));)
+        *dot = '/';
+    actor->location = path;
+    return true;
+}
+
+static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
+                    err_t *err)
+{
+    const char *table = document_text(actor->options, "table");
+    actor->location = document_text(actor->options, "path");
+    actor->schema = actor->inputs[0]->schema;
+    *option = table ? "table" : NULL;
+    if (!table == !actor->location)
+        return err_set(err, ERR_CONFIG, "%s; give either `table: NAME` or `path: FOLDER`",
+                       table ? "the table is named twice" : "the sink has no table");
+    if (table && !resolve_table_name(plan, actor, arena, table, err))
+        return false;
+
+    // One part at a time, so that the error has the line of the option at fault.
+    delta_wish_t wish = delta_wish_of(actor, actor->schema);
+    *option = NULL;
+    if (!delta_wish_check(&(delta_wish_t){.schema = wish.schema}, err))
+        return false;
+    *option = "partitionBy";
+    if (!delta_wish_check(&(delta_wish_t){wish.schema, .partition_by = wish.partition_by}, err))
+        return false;
+    *option = "tableProperties";
+    return delta_wish_check(&wish, err);
+}
+
+static void *open_sink(actor_t *actor, err_t *err)
+{
+    return sink_open(actor, &delta_target, err);
+}
+
+static const actor_kind_t kind = {
+    .plan = {.role = PLAN_SINK,
+             .title = "Delta table",
+             .formats = "delta",
+             .options = options,
+             .resolve = resolve},
+    .open = open_sink,
+    .advance = sink_advance,
+    .close = sink_close,
+};
+
+const plan_kind_t *const delta_sink_plan = &kind.plan;

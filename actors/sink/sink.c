@@ -1,0 +1,404 @@
+// sink/sink.c: gathers the batches of a sink's inputs into commits.
+//
+// 1. One batch is taken at a time, whole, whichever input it is from. A commit holds whole batches.
+// 2. If a session ends while the open commit holds anything of it, the whole commit is abandoned,
+//    and every input in it starts again from the last commit that was sent on its way.
+// 3. An input is acknowledged only for commits that are durable.
+#include "base/clock.h"
+#include "sink/courier.h"
+#include "wire/chunk.h"
+#include "wire/packed.h"
+
+// A sink that has fallen behind puts several batches in a commit, but still commits now and then.
+#define COMMIT_BYTES_MAX (512 * MIB)
+enum { COMMITS_IN_FLIGHT_MAX = 2 };
+
+typedef struct {
+    inlet_t *inlet;
+    uint64_t epoch;
+    char stream[LINK_TEXT_BYTES]; // that `sealed` is a position in; empty until located
+    bool is_locating;
+    position_t sealed; // after the last commit that was sent on its way
+    advance_t open;    // the same for the open commit
+    json_t *progress;  // its source's, summed over the open commit
+} input_t;
+
+typedef struct {
+    actor_t *actor;
+    courier_t courier;
+    size_t group_bytes, window_bytes;
+    input_t *inputs;
+    size_t input_count, turn;
+
+    chunk_schemas_t schemas;
+    buffer_t prepared; // of const type_t *
+    const void *layout;
+    bool is_preparing;
+
+    input_t *current; // whose batch is being taken
+    parcel_t *group;
+    struct {
+        int64_t rows, batches;
+        size_t size_bytes;
+        uint64_t last_batch;
+        int64_t started_ms, started_wall_ms;
+    } open;
+    size_t commits_in_flight;
+    int64_t due_ms, previous_wall_ms;
+    lane_t upkeep;
+} sink_t;
+
+static void on_committed(sink_t *self, const parcel_t *parcel)
+{
+    self->commits_in_flight--;
+    for (size_t i = 0; i < self->input_count; i++) {
+        uint64_t batches = parcel->advances[i].position.batch;
+        if (parcel->advances[i].has_moved)
+            inlet_acknowledge(self->inputs[i].inlet, batches, batches);
+    }
+    report_t *report = &self->actor->report;
+    report->totals.rows += parcel->rows;
+    report->totals.batches += parcel->batches;
+    report->totals.bytes += parcel->size_bytes;
+    report_add_progress(report, json_incref(parcel->report));
+}
+
+static void on_delivered(void *context, const parcel_t *parcel)
+{
+    sink_t *self = context;
+    input_t *input = &self->inputs[parcel->input];
+    if (parcel->kind == PARCEL_LOCATE) {
+        memcpy(input->stream, parcel->stream, sizeof input->stream);
+        input->is_locating = false;
+        input->sealed = parcel->position;
+        input->open = (advance_t){.position = parcel->position};
+        inlet_acknowledge(input->inlet, parcel->position.batch, parcel->position.batch);
+    } else if (parcel->kind == PARCEL_PREPARE) {
+        *BUFFER_PUSH(&self->prepared, const type_t *) = parcel->schema;
+        self->layout = parcel->layout;
+        self->is_preparing = false;
+    } else if (parcel->kind == PARCEL_COMMIT) {
+        on_committed(self, parcel);
+    }
+}
+
+static void send_group(sink_t *self)
+{
+    if (self->group)
+        courier_send(&self->courier, &self->group);
+}
+
+static void drop_group(sink_t *self)
+{
+    if (self->group)
+        queue_clear(&self->group->chunks);
+    free(self->group);
+    self->group = NULL;
+}
+
+static void clear_open_commit(sink_t *self)
+{
+    for (input_t *input = self->inputs; input < self->inputs + self->input_count; input++) {
+        input->open = (advance_t){.position = input->sealed};
+        json_decref(input->progress);
+        input->progress = NULL;
+    }
+    memset(&self->open, 0, sizeof self->open);
+    self->current = NULL;
+}
+
+static bool is_in_open_commit(const sink_t *self, const input_t *input)
+{
+    return input == self->current || input->open.has_moved;
+}
+
+static void abandon(sink_t *self)
+{
+    for (input_t *input = self->inputs; input < self->inputs + self->input_count; input++) {
+        if (is_in_open_commit(self, input) && input->epoch == input->inlet->epoch)
+            inlet_restart(input->inlet);
+    }
+    drop_group(self);
+    clear_open_commit(self);
+    courier_send(&self->courier, &(parcel_t *){parcel_new(PARCEL_ABANDON)});
+}
+
+static void seal(sink_t *self)
+{
+    send_group(self);
+    parcel_t *parcel = parcel_new(PARCEL_COMMIT);
+    parcel->advances = NEW(advance_t, self->input_count);
+    parcel->rows = self->open.rows;
+    parcel->batches = self->open.batches;
+    char *description = self->courier.target->describe(self->courier.destination);
+    parcel->progress = (progress_t){
+        .batch = self->open.last_batch,
+        .started_wall_ms = self->open.started_wall_ms,
+        .previous_wall_ms = self->previous_wall_ms,
+        .duration_ms = self->open.started_ms,
+        .phases = json_object(),
+        .sources = json_array(),
+        .sink = json_pack("{so sI}", "description", document_string(description), "numOutputRows",
+                          (json_int_t)self->open.rows),
+    };
+    free(description);
+    for (size_t i = 0; i < self->input_count; i++) {
+        parcel->advances[i] = self->inputs[i].open;
+        self->inputs[i].sealed = self->inputs[i].open.position;
+        if (self->inputs[i].progress)
+            json_array_append(parcel->progress.sources, self->inputs[i].progress);
+    }
+    self->previous_wall_ms = self->open.started_wall_ms;
+    self->due_ms = actor_next_tick_ms(self->actor);
+    self->commits_in_flight++;
+    clear_open_commit(self);
+    courier_send(&self->courier, &parcel);
+}
+
+static void tend_link(sink_t *self, input_t *input)
+{
+    inlet_t *inlet = input->inlet;
+    size_t index = (size_t)(input - self->inputs);
+    bool is_cut_off = inlet->queue.count == 0 && inlet->outcome != OUTCOME_NONE;
+    if ((input->epoch != inlet->epoch && is_in_open_commit(self, input)) ||
+        (is_cut_off && input == self->current))
+        abandon(self);
+    input->epoch = inlet->epoch;
+
+    if (inlet->state == INLET_REFUSED) {
+        const plan_actor_t *producer = self->actor->spec->inputs[index];
+        err_t err;
+        err_set(&err, ERR_REFUSED, "%s cannot go on from where this sink stands: %s",
+                producer->name, inlet->refusal);
+        err_hint(&err,
+                 "put back the newest copy of %s, or start again with a new checkpoint and a "
+                 "new table",
+                 producer->checkpoint);
+        actor_fail(self->actor, &err);
+    } else if (inlet->state == INLET_INVITED && !input->is_locating) {
+        if (strcmp(inlet->stream, input->stream) == 0) {
+            inlet_hello(inlet, input->sealed, self->window_bytes);
+            return;
+        }
+        parcel_t *parcel = parcel_new(PARCEL_LOCATE);
+        parcel->input = index;
+        memcpy(parcel->stream, inlet->stream, sizeof parcel->stream);
+        input->is_locating = true;
+        courier_send(&self->courier, &parcel);
+    }
+}
+
+static bool is_prepared(const sink_t *self, const type_t *schema)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&self->prepared, const type_t *); i++) {
+        if (BUFFER_ITEMS(&self->prepared, const type_t *)[i] == schema)
+            return true;
+    }
+    return false;
+}
+
+// False if the chunk must wait.
+static bool take_chunk(sink_t *self, input_t *input)
+{
+    err_t err;
+    const type_t *schema =
+        chunk_schema(&self->schemas, queue_peek(&input->inlet->queue)->payload, &err);
+    if (!schema) {
+        actor_fail(self->actor, &err);
+        return false;
+    }
+    size_t index = (size_t)(input - self->inputs);
+    if (self->group && (self->group->schema != schema || self->group->input != index))
+        send_group(self);
+    if (!is_prepared(self, schema)) {
+        parcel_t *parcel = parcel_new(PARCEL_PREPARE);
+        parcel->schema = schema;
+        self->is_preparing = true;
+        courier_send(&self->courier, &parcel);
+        return false;
+    }
+    if (!self->group) {
+        self->group = parcel_new(PARCEL_ROWS);
+        self->group->input = index;
+        self->group->epoch = input->epoch;
+        self->group->schema = schema;
+        self->group->layout = self->layout;
+    }
+    message_t chunk = inlet_take(input->inlet);
+    queue_push(&self->group->chunks, &chunk);
+    self->open.rows += (int64_t)chunk.rows;
+    self->open.size_bytes += message_cost(&chunk);
+    input->open.has_rows = true;
+    frame_destroy(&chunk.payload);
+    if (self->group->chunks.cost_bytes >= self->group_bytes)
+        send_group(self);
+    return true;
+}
+
+// The source's progress over several batches starts where the first did, and counts them all.
+static void add_progress(input_t *input, const frame_t *packed)
+{
+    json_t *progress = packed_to_document(frame_span(packed));
+    if (input->progress && progress) {
+        json_object_set(progress, "startOffset", json_object_get(input->progress, "startOffset"));
+        document_set_integer(progress, "numInputRows",
+                             document_integer(progress, "numInputRows") +
+                                 document_integer(input->progress, "numInputRows"));
+    }
+    json_decref(input->progress);
+    input->progress = progress;
+}
+
+static void take_boundary(sink_t *self, input_t *input)
+{
+    message_t message = inlet_take(input->inlet);
+    if (message.kind == MESSAGE_BEGIN && self->open.batches == 0) {
+        self->open.started_ms = self->actor->now_ms;
+        self->open.started_wall_ms = clock_wall_ms();
+    }
+    if (message.kind == MESSAGE_END) {
+        input->open.position = (position_t){message.batch + 1, message.hash};
+        input->open.has_moved = true;
+        add_progress(input, message.payload);
+        self->open.batches++;
+        self->open.last_batch = message.batch;
+    }
+    self->current = message.kind == MESSAGE_BEGIN ? input : NULL;
+    inlet_credit(input->inlet, input->epoch, message_cost(&message));
+    frame_destroy(&message.payload);
+}
+
+// The next input in turn that has a batch waiting, or with `is_whole` all of one.
+static input_t *next_input(sink_t *self, bool is_whole)
+{
+    for (size_t i = 1; i <= self->input_count; i++) {
+        input_t *input = &self->inputs[(self->turn + i) % self->input_count];
+        // A sink that is to stop starts no batch that it might have to wait for.
+        if (is_whole || self->actor->is_stopping ? input->inlet->whole_batches > 0
+                                                 : input->inlet->queue.count > 0) {
+            self->turn = (size_t)(input - self->inputs);
+            return input;
+        }
+    }
+    return NULL;
+}
+
+static bool is_draining(const sink_t *self)
+{
+    bool all_have_ended = true;
+    for (size_t i = 0; i < self->input_count; i++)
+        all_have_ended &= self->inputs[i].inlet->outcome != OUTCOME_NONE;
+    return all_have_ended || self->actor->is_stopping;
+}
+
+// Between batches: commits if it is time, and says whose batch to take next.
+static input_t *choose(sink_t *self)
+{
+    bool is_due = self->actor->now_ms >= self->due_ms || is_draining(self);
+    if (self->open.batches > 0 && !is_due)
+        actor_wake_at(self->actor, self->due_ms);
+    if (self->open.batches == 0 || !is_due)
+        return next_input(self, false);
+    input_t *whole = self->open.size_bytes < COMMIT_BYTES_MAX ? next_input(self, true) : NULL;
+    if (whole || self->commits_in_flight == COMMITS_IN_FLIGHT_MAX)
+        return whole;
+    seal(self);
+    return next_input(self, false);
+}
+
+static void take_messages(sink_t *self)
+{
+    // Encoded groups that wait for a slow disk are not covered by credit, so they count here.
+    size_t load_max = self->window_bytes / self->group_bytes + COMMITS_IN_FLIGHT_MAX;
+    while (!self->is_preparing && courier_load(&self->courier) < load_max) {
+        input_t *input = self->current ? self->current : choose(self);
+        const message_t *next = input ? queue_peek(&input->inlet->queue) : NULL;
+        if (!next)
+            return;
+        if (next->kind != MESSAGE_CHUNK)
+            take_boundary(self, input);
+        else if (!take_chunk(self, input))
+            return;
+    }
+}
+
+static void end_if_done(sink_t *self)
+{
+    if (self->current || self->open.batches > 0 || courier_load(&self->courier) > 0 ||
+        self->upkeep.count > 0)
+        return;
+    outcome_t outcome = OUTCOME_FINISHED;
+    for (size_t i = 0; i < self->input_count; i++) {
+        const inlet_t *inlet = self->inputs[i].inlet;
+        if (inlet->whole_batches > 0 || !(inlet_has_ended(inlet) || self->actor->is_stopping))
+            return;
+        if (inlet->outcome != OUTCOME_FINISHED)
+            outcome = OUTCOME_STOPPED;
+    }
+    bool all_are_closed = true;
+    for (size_t i = 0; i < self->input_count; i++) {
+        inlet_t *inlet = self->inputs[i].inlet;
+        inlet_leave(inlet, inlet_has_ended(inlet) ? inlet->outcome : OUTCOME_STOPPED);
+        all_are_closed &= inlet->state == INLET_CLOSED;
+    }
+    if (all_are_closed || self->actor->is_stopping)
+        actor_end(self->actor, outcome);
+}
+
+void sink_advance(void *state)
+{
+    sink_t *self = state;
+    for (size_t i = 0; i < self->input_count; i++)
+        tend_link(self, &self->inputs[i]);
+    take_messages(self);
+    // What was just taken may have been the last of a batch that will never end.
+    if (self->current)
+        tend_link(self, self->current);
+    if (self->courier.target->keep_up)
+        self->courier.target->keep_up(self->courier.destination, &self->upkeep);
+
+    report_t *report = &self->actor->report;
+    report->is_busy = self->current || courier_load(&self->courier) > 0;
+    report->message = report->is_busy          ? "Processing new data"
+                      : self->open.batches > 0 ? "Waiting for next trigger"
+                                               : "Waiting for data to arrive";
+    end_if_done(self);
+}
+
+void *sink_open(actor_t *actor, const target_t *target, err_t *err)
+{
+    size_t group_bytes;
+    void *destination = target->open(actor, &group_bytes, err);
+    if (!destination)
+        return NULL;
+    const plan_actor_t *spec = actor->spec;
+    sink_t *self = NEW(sink_t, 1);
+    self->actor = actor;
+    self->courier = (courier_t){.actor = actor,
+                                .target = target,
+                                .destination = destination,
+                                .on_delivered = on_delivered,
+                                .context = self};
+    // A group for each thread, and one being gathered. Credit must outlast a group, or none fills.
+    size_t budget_bytes = spec->memory_bytes / spec->input_count;
+    self->group_bytes = MIN_OF(group_bytes, budget_bytes / 3);
+    self->window_bytes = MIN_OF(self->group_bytes * (spec->threads + 1), budget_bytes);
+    self->input_count = spec->input_count;
+    self->inputs = NEW(input_t, spec->input_count);
+    for (size_t i = 0; i < spec->input_count; i++)
+        self->inputs[i].inlet = actor->inlets[i];
+    return self;
+}
+
+void sink_close(void *state, changes_t *changes)
+{
+    (void)changes;
+    sink_t *self = state;
+    drop_group(self);
+    clear_open_commit(self);
+    self->courier.target->close(self->courier.destination);
+    chunk_schemas_free(&self->schemas);
+    buffer_free(&self->prepared);
+    free(self->inputs);
+    free(self);
+}

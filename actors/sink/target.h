@@ -1,0 +1,45 @@
+// sink/target.h: what one kind of sink supplies; sink/sink.c does the rest.
+//
+// Rows are encoded on the pool, a group of chunks at a time. Everything else happens on the sync
+// thread, in order: encoded groups are appended, and then either committed or abandoned.
+#pragma once
+#include "column/column.h"
+#include "runtime/actor.h"
+
+// Where one input stands once a commit is made.
+typedef struct {
+    position_t position;
+    bool has_moved; // the commit holds batches of this input
+    bool has_rows;  // and not only empty ones
+} advance_t;
+
+typedef struct {
+    // On the loop thread. `group_bytes` is how much to encode at a time.
+    void *(*open)(actor_t *actor, size_t *group_bytes, err_t *err);
+    void (*close)(void *self);
+    char *(*describe)(const void *self);
+
+    // Says from where an input must send this stream, or refuses it.
+    bool (*locate)(void *self, size_t input, const char *stream, position_t *position, err_t *err);
+    // Gets ready for rows of a schema. `*layout` serves all schemas so far, and lives until close.
+    bool (*prepare)(void *self, const type_t *schema, const void **layout, err_t *err);
+
+    // On the pool. Borrows the chunks only until it returns.
+    void *(*encode)(void *self, const void *layout, uint32_t worker, const column_t *chunks,
+                    size_t count, err_t *err);
+    void (*destroy_encoded)(void *encoded);
+
+    bool (*append)(void *self, const void *layout, const void *encoded, err_t *err);
+    // Makes what was appended visible and durable. Adds to `changes` what it must know next time.
+    bool (*commit)(void *self, const advance_t *inputs, changes_t *changes, int64_t *size_bytes,
+                   err_t *err);
+    void (*abandon)(void *self);
+
+    // On the loop thread, in every round: may start upkeep. The sink stays until it is done.
+    void (*keep_up)(void *self, lane_t *lane);
+} target_t;
+
+// These make an actor_kind_t of a target.
+void *sink_open(actor_t *actor, const target_t *target, err_t *err);
+void sink_advance(void *self);
+void sink_close(void *self, changes_t *changes);

@@ -1,0 +1,54 @@
+// source/driver.h: what one kind of source supplies; source/source.c does the rest.
+//
+// A reading makes the rows of one batch, as jobs that run on the pool and come back in order. It is
+// whole when it has no job to give and none is out.
+#pragma once
+#include "runtime/actor.h"
+
+typedef struct reading reading_t;
+
+// The first member of the driver's own job.
+typedef struct {
+    task_t task;    // the driver sets `run`, which fills in the next two
+    frame_t *chunk; // NULL if there are no rows
+    uint64_t rows;
+    void *cursor;
+} job_t;
+
+typedef struct {
+    // NULL if there is none to give now.
+    job_t *(*next_job)(reading_t *self);
+    // Takes in a job that has run. It may destroy the chunk, and have that input read again.
+    bool (*take_in)(reading_t *self, job_t *job, err_t *err);
+    void (*destroy_job)(job_t *job);
+    // For a new batch only. Appends the recipe, and whatever else is to be stored with it.
+    void (*seal)(reading_t *self, buffer_t *recipe, changes_t *changes);
+    // No job is out. Unless what `seal` gave `is_stored`, a new batch's input waits to be read
+    // again.
+    void (*destroy)(reading_t *self, bool is_stored);
+} reading_methods_t;
+
+// The first member of the driver's own reading.
+struct reading {
+    const reading_methods_t *methods;
+};
+
+typedef enum { SUPPLY_WAITING, SUPPLY_READY, SUPPLY_EXHAUSTED } supply_t;
+
+typedef struct {
+    void *(*open)(actor_t *actor, err_t *err);
+    void (*close)(void *self);
+    // Called in every round. Looks for new input, but only if `is_wanted`: no new batch is being
+    // read then, and a consumer waits for one.
+    supply_t (*poll)(void *self, bool is_wanted);
+    reading_t *(*read_new)(void *self);
+    // The reading borrows nothing from the recipe.
+    reading_t *(*read_again)(void *self, span_t recipe, err_t *err);
+    // The members of Spark's source progress that are its own: `description` and `metrics`.
+    json_t *(*describe)(void *self);
+} driver_t;
+
+// These make an actor_kind_t of a driver.
+void *source_open(actor_t *actor, const driver_t *driver, err_t *err);
+void source_advance(void *self);
+void source_close(void *self, changes_t *changes);

@@ -1,0 +1,297 @@
+// source/file/batch.c: makes a new batch from the front of the backlog.
+//
+// Jobs are planned ahead, on the guess that each piece will start where the one before it ends.
+// Results come back in order, and only they move a file's state. When one shows that the guess was
+// wrong, the plan is wound back to the last record read, and all jobs that are out become void.
+#include "source/file/batch.h"
+#include "base/log.h"
+#include "source/file/recipe.h"
+
+#include <inttypes.h>
+
+#define CHUNK_BYTES (1 * MIB)
+#define SPLIT_BYTES_MIN (64 * KIB)
+#define SPLIT_BYTES_MAX (4 * MIB)
+// What opening a file costs, in bytes that could have been read meanwhile.
+#define FILE_OVERHEAD_BYTES (8 * KIB)
+// A longer file that has grown is told from a replaced one by its fingerprint alone, or a log that
+// grows by a line at a time would be read whole for every line.
+#define GROWN_DIGEST_BYTES_MAX (16 * MIB)
+
+typedef struct {
+    reading_t reading;
+    file_input_t *input;
+    recipe_t recipe;
+
+    uint64_t generation;
+    size_t next_file;
+    int64_t next_offset; // -1 if no piece of that file is out
+    size_t reached_file; // one past the last that any job has touched
+    int64_t planned_bytes, read_bytes;
+    int64_t corrupt_rows, rescued_rows;
+} batch_t;
+
+static piece_t plan_first_piece(const batch_t *self, const backlog_file_t *file)
+{
+    const file_state_t *state = &file->state;
+    bool has_changed = file_has_changed(state, file->info) || state->verdict != FILE_SOUND;
+    bool has_grown = file->info.size_bytes > state->seen.size_bytes;
+    return (piece_t){
+        .from = state->read.offset,
+        .is_exact = true,
+        .expected = state->read,
+        .checks_digest =
+            has_changed && (!has_grown || state->read.offset <= (int64_t)GROWN_DIGEST_BYTES_MAX),
+        .is_closed = state->is_closed,
+        .may_restart = has_changed && self->input->rules.allows_overwrites,
+    };
+}
+
+static bool has_room(const batch_t *self)
+{
+    const file_input_t *input = self->input;
+    return self->next_file < input->backlog.count && self->planned_bytes < input->max_bytes &&
+           (int64_t)(self->next_file - input->backlog.next) < input->max_files &&
+           !input->actor->is_stopping;
+}
+
+static job_t *next_job(reading_t *reading)
+{
+    batch_t *self = (batch_t *)reading;
+    if (!has_room(self))
+        return NULL;
+    file_job_t *job = file_job_new(self->input->decoding, true);
+    job->first = self->next_file;
+    job->generation = self->generation;
+    int64_t split_bytes = (int64_t)self->input->split_bytes;
+    for (int64_t room = split_bytes; room > 0 && has_room(self);) {
+        const backlog_file_t *file = &self->input->backlog.files[self->next_file];
+        piece_t piece = self->next_offset < 0 ? plan_first_piece(self, file)
+                                              : (piece_t){.from = self->next_offset};
+        piece.path = file->path;
+        piece.limit = file->info.size_bytes;
+        // A file is not cut for the sake of a small remainder.
+        bool is_last = piece.limit - piece.from <= split_bytes + split_bytes / 4;
+        if (!is_last && job->pieces.size > 0)
+            break;
+        piece.to = is_last ? piece.limit : piece.from + split_bytes;
+        *BUFFER_PUSH(&job->pieces, piece_t) = piece;
+
+        int64_t size = MAX_OF(piece.to - piece.from, 0);
+        self->planned_bytes += size;
+        self->reached_file = MAX_OF(self->reached_file, self->next_file + 1);
+        self->next_file += is_last;
+        self->next_offset = is_last ? -1 : piece.to;
+        // A guessed piece has its job to itself, since its chunk may be thrown away.
+        room = piece.is_exact && is_last ? room - size - (int64_t)FILE_OVERHEAD_BYTES : 0;
+    }
+    return &job->job;
+}
+
+// Plans on from what has been read of this file, or from the next one if it is done.
+static void wind_back(batch_t *self, size_t index)
+{
+    self->generation++;
+    self->next_file = index + self->input->backlog.files[index].is_done;
+    self->next_offset = -1;
+    self->planned_bytes = self->read_bytes;
+}
+
+static void set_aside(backlog_file_t *file, file_verdict_t verdict, char *problem)
+{
+    file->state.seen = file->info;
+    file->state.verdict = verdict;
+    file->problem = problem;
+    file->is_done = true;
+}
+
+static void set_aside_modified(const batch_t *self, backlog_file_t *file)
+{
+    set_aside(file, FILE_MODIFIED,
+              memory_printf("SKIPPED_MODIFIED %s/%s: it no longer starts with the %" PRId64
+                            " bytes that were read of it; give new data a new file name, or set "
+                            "`allowOverwrites: true` to read such files again",
+                            self->input->rules.folder, file->path, file->state.read.offset));
+}
+
+// If it comes back, a later listing finds it.
+static void pass_over(const batch_t *self, backlog_file_t *file)
+{
+    file->is_done = true;
+    file->problem = memory_printf("SKIPPED_MISSING %s/%s: it was removed or cut short before it "
+                                  "could be read to its end",
+                                  self->input->rules.folder, file->path);
+}
+
+static bool take_failure(const batch_t *self, backlog_file_t *file, const err_t *failure,
+                         err_t *err)
+{
+    if (failure->kind != ERR_DATA && failure->kind != ERR_DENIED) {
+        *err = *failure;
+        return false;
+    }
+    const backlog_rules_t *rules = &self->input->rules;
+    file->state.options_hash = failure->kind == ERR_DATA ? rules->options_hash : rules->denied_hash;
+    set_aside(file, FILE_CORRUPTED, memory_printf("SKIPPED_CORRUPTED %s", failure->text));
+    return true;
+}
+
+static void take_rows(batch_t *self, backlog_file_t *file, const piece_t *piece, bool *has_rows)
+{
+    file_state_t *state = &file->state;
+    if (piece->has_restarted)
+        *state = (file_state_t){0};
+    state->seen = file->info;
+    state->verdict = FILE_SOUND;
+    state->is_closed |= piece->took_tail;
+    state->read = (file_mark_t){piece->end.offset, piece->end.fingerprint,
+                                state->read.digest + (piece->end.digest - piece->start.digest)};
+    bool has_left_tail = piece->outcome == PIECE_WHOLE && piece->end.offset < piece->to;
+    file->is_done = has_left_tail || piece->end.offset == piece->limit;
+    self->read_bytes += piece->end.offset - piece->start.offset;
+    self->corrupt_rows += piece->corrupt_rows;
+    self->rescued_rows += piece->rescued_rows;
+    if (piece->rows > 0) {
+        recipe_add(&self->recipe, piece, !*has_rows);
+        *has_rows = true;
+    }
+}
+
+// Whether a guessed piece follows on from what has been read. If not, plans for what does.
+static bool follows_on(batch_t *self, size_t index, const piece_t *piece)
+{
+    backlog_file_t *file = &self->input->backlog.files[index];
+    const file_mark_t *read = &file->state.read;
+    if (!file->is_done && read->offset >= piece->to)
+        return false;
+    bool is_in_place = !file->is_done && piece->start.offset == read->offset;
+    if (is_in_place && piece->start.fingerprint == read->fingerprint)
+        return true;
+    // An exact piece finds out whether the file has changed, or failed in earnest.
+    if (!file->is_done || self->next_file == index)
+        wind_back(self, index);
+    return false;
+}
+
+static void learn_split(file_input_t *input, int64_t read_bytes, const frame_t *chunk)
+{
+    if (!chunk || read_bytes < (int64_t)SPLIT_BYTES_MIN / 2)
+        return;
+    size_t ideal = (size_t)read_bytes * CHUNK_BYTES / chunk->size;
+    input->split_bytes = MAX_OF(MIN_OF(ideal, SPLIT_BYTES_MAX), SPLIT_BYTES_MIN);
+}
+
+static bool take_in(reading_t *reading, job_t *done, err_t *err)
+{
+    batch_t *self = (batch_t *)reading;
+    const file_job_t *job = (file_job_t *)done;
+    const piece_t *pieces = BUFFER_ITEMS(&job->pieces, piece_t);
+    if (job->generation != self->generation ||
+        (!pieces->is_exact && !follows_on(self, job->first, pieces))) {
+        frame_destroy(&done->chunk);
+        return true;
+    }
+    int64_t read_before = self->read_bytes;
+    bool has_rows = false;
+    for (size_t i = 0; i < BUFFER_COUNT(&job->pieces, piece_t); i++) {
+        const piece_t *piece = &pieces[i];
+        backlog_file_t *file = &self->input->backlog.files[job->first + i];
+        if (piece->outcome == PIECE_WHOLE || piece->outcome == PIECE_CUT)
+            take_rows(self, file, piece, &has_rows);
+        else if (piece->outcome == PIECE_MODIFIED)
+            set_aside_modified(self, file);
+        else if (piece->outcome == PIECE_VANISHED)
+            pass_over(self, file);
+        else if (piece->outcome == PIECE_FAILED && !take_failure(self, file, piece->failure, err))
+            return false;
+        if (piece->outcome == PIECE_CUT || piece->outcome == PIECE_NOT_RUN) {
+            wind_back(self, job->first + i);
+            break;
+        }
+    }
+    learn_split(self->input, self->read_bytes - read_before, done->chunk);
+    return true;
+}
+
+static int64_t stored_bytes_left(const backlog_file_t *file)
+{
+    return MAX_OF(file->info.size_bytes - file->stored.read.offset, 0);
+}
+
+// Before the batch is stored, so that its own progress tells what is left after it.
+static void report_backlog(const batch_t *self)
+{
+    report_t *report = &self->input->actor->report;
+    const backlog_t *backlog = &self->input->backlog;
+    for (size_t i = backlog->next; i < self->reached_file; i++) {
+        const backlog_file_t *file = &backlog->files[i];
+        report->backlog.files -= file->is_done;
+        report->backlog.bytes -= stored_bytes_left(file) - backlog_file_bytes_left(file);
+    }
+}
+
+static void seal(reading_t *reading, buffer_t *recipe, changes_t *changes)
+{
+    batch_t *self = (batch_t *)reading;
+    file_input_t *input = self->input;
+    recipe_print(&self->recipe, decoding_settings(input->decoding), recipe);
+    buffer_t scratch = {0};
+    for (size_t i = input->backlog.next; i < self->reached_file; i++) {
+        const backlog_file_t *file = &input->backlog.files[i];
+        if (!file_state_equal(&file->state, &file->stored))
+            file_state_store(&file->state, file->path, &scratch, changes);
+    }
+    buffer_free(&scratch);
+    if (input->rules.fixed_run_id && !input->has_fixed_end && changes->bytes.size > 0) {
+        backlog_fix(&input->backlog, input->rules.fixed_run_id, changes);
+        input->has_fixed_end = true;
+    }
+    report_backlog(self);
+}
+
+static void count_file(report_t *report, const backlog_file_t *file)
+{
+    if (file->problem)
+        log_warn("%s", file->problem);
+    report->totals.skipped_files += file->problem && file->state.verdict == FILE_CORRUPTED;
+    report->totals.files += file->is_done && file->state.read.digest != file->stored.read.digest;
+}
+
+static void destroy(reading_t *reading, bool is_stored)
+{
+    batch_t *self = (batch_t *)reading;
+    backlog_t *backlog = &self->input->backlog;
+    report_t *report = &self->input->actor->report;
+    for (size_t i = backlog->next; i < self->reached_file; i++) {
+        backlog_file_t *file = &backlog->files[i];
+        if (is_stored)
+            count_file(report, file);
+        file->state = file->stored = is_stored ? file->state : file->stored;
+        file->is_done &= is_stored;
+        free(file->problem);
+        file->problem = NULL;
+    }
+    while (backlog->next < backlog->count && backlog->files[backlog->next].is_done)
+        backlog->next++;
+    if (is_stored) {
+        report->totals.bytes += self->read_bytes;
+        report->totals.corrupt_rows += self->corrupt_rows;
+        report->totals.rescued_rows += self->rescued_rows;
+    }
+    buffer_free(&self->recipe.pieces);
+    free(self);
+}
+
+reading_t *file_batch_new(file_input_t *input)
+{
+    static const reading_methods_t methods = {next_job, take_in, file_job_destroy, seal, destroy};
+    if (input->split_bytes == 0)
+        input->split_bytes = CHUNK_BYTES;
+    batch_t *self = NEW(batch_t, 1);
+    *self = (batch_t){.reading.methods = &methods,
+                      .input = input,
+                      .next_file = input->backlog.next,
+                      .next_offset = -1,
+                      .reached_file = input->backlog.next};
+    return &self->reading;
+}

@@ -1,0 +1,78 @@
+// source/file/decoding.c: the pool's readers for one set of options.
+#include "source/file/decoding.h"
+#include "wire/chunk.h"
+
+struct decoding {
+    json_t *settings;
+    arena_t arena;
+    uint32_t reader_count;
+    piece_reader_t **readers; // one for each of the pool's threads
+};
+
+decoding_t *decoding_new(const actor_t *actor, json_t *settings, err_t *err)
+{
+    const char *name = document_text(settings, "format");
+    const format_t *format = name ? format_find(name) : NULL;
+    if (!format) {
+        err_set(err, ERR_REFUSED, "the checkpoint names a format that this weir lacks");
+        return NULL;
+    }
+    decoding_t *self = NEW(decoding_t, 1);
+    self->settings = json_incref(settings);
+    self->reader_count = actor->spec->threads;
+    self->readers = ARENA_NEW(&self->arena, piece_reader_t *, self->reader_count);
+    const json_t *options = json_object_get(settings, "options");
+    const type_t *schema = format_schema(&self->arena, options, err);
+    bool ok = schema != NULL;
+    for (uint32_t i = 0; ok && i < self->reader_count; i++) {
+        self->readers[i] = piece_reader_new(actor->spec->location, format, options, schema, err);
+        ok = self->readers[i] != NULL;
+    }
+    if (!ok)
+        decoding_destroy(&self);
+    return self;
+}
+
+void decoding_destroy(decoding_t **self_p)
+{
+    decoding_t *self = *self_p;
+    if (!self)
+        return;
+    for (uint32_t i = 0; i < self->reader_count; i++)
+        piece_reader_destroy(&self->readers[i]);
+    json_decref(self->settings);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}
+
+const json_t *decoding_settings(const decoding_t *self)
+{
+    return self->settings;
+}
+
+static void run(task_t *task, uint32_t worker)
+{
+    file_job_t *self = (file_job_t *)task;
+    column_t rows =
+        piece_reader_read(self->decoding->readers[worker], BUFFER_ITEMS(&self->pieces, piece_t),
+                          BUFFER_COUNT(&self->pieces, piece_t), self->may_cut);
+    self->job.rows = rows.length;
+    self->job.chunk = rows.length > 0 ? chunk_pack(&rows) : NULL;
+}
+
+file_job_t *file_job_new(decoding_t *decoding, bool may_cut)
+{
+    file_job_t *self = NEW(file_job_t, 1);
+    *self = (file_job_t){.job.task.run = run, .decoding = decoding, .may_cut = may_cut};
+    return self;
+}
+
+void file_job_destroy(job_t *job)
+{
+    file_job_t *self = (file_job_t *)job;
+    for (size_t i = 0; i < BUFFER_COUNT(&self->pieces, piece_t); i++)
+        free(BUFFER_ITEMS(&self->pieces, piece_t)[i].failure);
+    buffer_free(&self->pieces);
+    free(self);
+}

@@ -1,0 +1,24 @@
+// source/file/decoding.h: the pool's readers for one set of options, and the jobs that they run.
+#pragma once
+#include "source/driver.h"
+#include "source/file/piece.h"
+
+typedef struct decoding decoding_t;
+
+// `settings` is {"format", "options"}: all that shapes rows, as a recipe holds it.
+MUST_USE decoding_t *decoding_new(const actor_t *actor, json_t *settings, err_t *err);
+void decoding_destroy(decoding_t **self_p);
+const json_t *decoding_settings(const decoding_t *self);
+
+// One chunk's worth: a piece of a large file, or a run of small files.
+typedef struct {
+    job_t job;
+    decoding_t *decoding;
+    buffer_t pieces; // of piece_t
+    bool may_cut;
+    size_t first;        // for the reading's own use
+    uint64_t generation; // likewise
+} file_job_t;
+
+file_job_t *file_job_new(decoding_t *decoding, bool may_cut);
+void file_job_destroy(job_t *job);

@@ -1,0 +1,50 @@
+// source/file/piece.h: reads the records that start in a range of a file. For pool threads.
+#pragma once
+#include "format/format.h"
+#include "source/file/state.h"
+#include "source/file/window.h"
+
+// What to do with a last line that has no newline.
+typedef enum { TAIL_IF_FINISHED, TAIL_TAKE, TAIL_LEAVE } tail_policy_t;
+
+typedef enum {
+    PIECE_NOT_RUN,  // the job was full before its turn
+    PIECE_WHOLE,    // reached `to`, or a last line that it must leave
+    PIECE_CUT,      // the job became full; read on from `end`
+    PIECE_MODIFIED, // the file does not match `expected`
+    PIECE_VANISHED, // the file is gone, or shorter than it was listed
+    PIECE_FAILED,
+} piece_outcome_t;
+
+typedef struct {
+    const char *path; // relative to the source's folder
+    int64_t limit;    // the file's size as it was listed
+    int64_t from, to;
+    tail_policy_t tail;
+
+    // Either a record is known to start at `from`, after bytes with these hashes, or the first
+    // record is guessed at, and whoever takes the result checks `start`.
+    bool is_exact;
+    file_mark_t expected;
+    bool checks_digest; // reads all that comes before `from` to do so
+    bool is_closed;     // any byte after `from` means that the file was modified
+    bool may_restart;   // a modified file is read from its start
+
+    piece_outcome_t outcome;
+    bool has_restarted, took_tail;
+    file_mark_t start, end; // the digests are relative: only their difference counts
+    uint32_t rows, corrupt_rows, rescued_rows;
+    err_t *failure; // of PIECE_FAILED; the piece's owner frees it
+} piece_t;
+
+// Everything that one thread needs to read pieces under one set of options.
+typedef struct piece_reader piece_reader_t;
+
+// Borrows the folder and the schema.
+MUST_USE piece_reader_t *piece_reader_new(const char *folder, const format_t *format,
+                                          const json_t *options, const type_t *schema, err_t *err);
+void piece_reader_destroy(piece_reader_t **self_p);
+
+// Reads the pieces in order, and gives the rows of those that are whole or cut, valid until the
+// next call. With `may_cut` it stops once they take far more memory than a chunk should.
+column_t piece_reader_read(piece_reader_t *self, piece_t *pieces, size_t count, bool may_cut);

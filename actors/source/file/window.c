@@ -1,0 +1,99 @@
+// source/file/window.c: a part of an open file in memory.
+#include "source/file/window.h"
+
+#ifdef __x86_64__
+#include <xxh_x86dispatch.h>
+#else
+#include <xxhash.h>
+#endif
+
+#define STRIDE_BYTES (256 * KIB)
+
+bool window_open(window_t *self, const char *path, int64_t limit, err_t *err)
+{
+    self->reader = store_reader_open(path, err);
+    self->limit = limit;
+    self->offset = 0;
+    self->bytes.size = 0;
+    return self->reader != NULL;
+}
+
+void window_close(window_t *self)
+{
+    store_reader_destroy(&self->reader);
+}
+
+void window_free(window_t *self)
+{
+    buffer_free(&self->bytes);
+}
+
+bool window_get(window_t *self, int64_t offset, size_t size_bytes, span_t *bytes, err_t *err)
+{
+    int64_t end = MIN_OF(offset + (int64_t)size_bytes, self->limit);
+    WEIR_ASSERT(offset <= end);
+    buffer_reserve(&self->bytes, 0);
+    if (offset < self->offset || end > self->offset + (int64_t)self->bytes.size) {
+        // From a block's start, so that the digest of what follows needs no second read.
+        self->offset = offset - offset % WINDOW_BLOCK_BYTES;
+        self->bytes.size = 0;
+        size_t size = (size_t)(end - self->offset);
+        if (!store_reader_read(self->reader, self->offset, buffer_reserve(&self->bytes, size), size,
+                               err))
+            return false;
+        self->bytes.size = size;
+        if (self->offset == 0)
+            memcpy(self->head, self->bytes.data, MIN_OF(size, sizeof self->head));
+    }
+    *bytes = (span_t){self->bytes.data + (offset - self->offset), (size_t)(end - offset)};
+    return true;
+}
+
+// No bytes give 0.
+static uint64_t hash_at(const char *bytes, size_t size_bytes, int64_t offset)
+{
+    if (size_bytes == 0)
+        return 0;
+    uint64_t hash = XXH3_64bits(bytes, size_bytes);
+    return XXH3_64bits_withSeed(&hash, sizeof hash, (uint64_t)offset);
+}
+
+bool window_fingerprint(window_t *self, int64_t offset, uint64_t *fingerprint, err_t *err)
+{
+    size_t size = (size_t)MIN_OF(offset, WINDOW_BLOCK_BYTES);
+    span_t last = {0};
+    if (offset > WINDOW_BLOCK_BYTES && !window_get(self, offset - (int64_t)size, size, &last, err))
+        return false;
+    *fingerprint = hash_at(self->head, size, 0) + hash_at(last.data, last.size, offset);
+    return true;
+}
+
+bool window_add_digest(window_t *self, int64_t from, int64_t to, uint64_t *digest, err_t *err)
+{
+    int64_t first = from - from % WINDOW_BLOCK_BYTES;
+    for (int64_t at = first; at < to; at += (int64_t)STRIDE_BYTES) {
+        span_t bytes;
+        if (!window_get(self, at, MIN_OF((size_t)(to - at), STRIDE_BYTES), &bytes, err))
+            return false;
+        if (at == first)
+            *digest -= hash_at(bytes.data, (size_t)(from - first), first);
+        for (size_t i = 0; i < bytes.size; i += WINDOW_BLOCK_BYTES)
+            *digest += hash_at(bytes.data + i, MIN_OF(bytes.size - i, WINDOW_BLOCK_BYTES),
+                               at + (int64_t)i);
+    }
+    return true;
+}
+
+int64_t window_line_at(window_t *self, int64_t offset)
+{
+    int64_t line = 1;
+    for (int64_t at = 0; at < offset; at += (int64_t)STRIDE_BYTES) {
+        span_t bytes;
+        err_t err;
+        if (!window_get(self, at, MIN_OF((size_t)(offset - at), STRIDE_BYTES), &bytes, &err))
+            return 0;
+        for (size_t i = 0; i < bytes.size; i++)
+            line += bytes.data[i] == '\n';
+    }
+    return line;
+}

@@ -1,0 +1,95 @@
+// source/ledger.c: a source's stream in its checkpoint.
+#include "source/ledger.h"
+#include "wire/packed.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define STREAM_KEY "stream"
+
+typedef struct {
+    char text[32];
+} batch_key_t;
+
+static batch_key_t batch_key(uint64_t batch)
+{
+    batch_key_t key;
+    snprintf(key.text, sizeof key.text, "batch/%020" PRIu64, batch);
+    return key;
+}
+
+void ledger_store(const ledger_t *self, changes_t *changes)
+{
+    json_t *stream = json_pack("{ss sI sI}", "id", self->stream.text, "batches",
+                               (json_int_t)self->history.batch_count, "committed",
+                               (json_int_t)self->history.committed);
+    changes_put_document(changes, STREAM_KEY, stream);
+    json_decref(stream);
+}
+
+bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err)
+{
+    *self = (ledger_t){.checkpoint = checkpoint};
+    json_t *stream;
+    if (!checkpoint_get_document(checkpoint, STREAM_KEY, &stream, err))
+        return false;
+    if (!stream) {
+        self->stream = stream_id_new(origin);
+        changes_t changes = {0};
+        ledger_store(self, &changes);
+        return checkpoint_apply(checkpoint, &changes, err);
+    }
+    const char *id = document_text(stream, "id");
+    snprintf(self->stream.text, sizeof self->stream.text, "%s", id ? id : "");
+    self->history.batch_count = (uint64_t)document_integer(stream, "batches");
+    self->history.committed = (uint64_t)document_integer(stream, "committed");
+    json_decref(stream);
+    if (!*self->stream.text)
+        return checkpoint_damaged(checkpoint, STREAM_KEY, err);
+    return ledger_hash_before(self, self->history.batch_count, &self->hash, err);
+}
+
+bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger_entry_t *entry,
+                 err_t *err)
+{
+    if (!checkpoint_get(self->checkpoint, batch_key(batch).text, storage, err))
+        return false;
+    msgpack_unpacked unpacked;
+    bool ok = packed_read(buffer_span(storage), &unpacked);
+    packed_items_t items = packed_items(&unpacked.data, &ok);
+    entry->hash = packed_take_number(&items);
+    entry->time_ms = (int64_t)packed_take_number(&items);
+    entry->rows = packed_take_number(&items);
+    entry->recipe = packed_take_bytes(&items);
+    msgpack_unpacked_destroy(&unpacked);
+    return ok || checkpoint_damaged(self->checkpoint, batch_key(batch).text, err);
+}
+
+bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t *hash, err_t *err)
+{
+    buffer_t storage = {0};
+    ledger_entry_t entry = {.hash = POSITION_HASH_START};
+    bool ok = batch == 0 || ledger_read(self, batch - 1, &storage, &entry, err);
+    buffer_free(&storage);
+    *hash = entry.hash;
+    return ok;
+}
+
+ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes)
+{
+    ledger_t longer = *self;
+    longer.hash = history_chain(self->hash + (uint64_t)entry.time_ms, entry.recipe);
+    longer.history.batch_count++;
+
+    buffer_t value = {0};
+    msgpack_packer packer = packed_writer(&value);
+    msgpack_pack_array(&packer, 4);
+    msgpack_pack_uint64(&packer, longer.hash);
+    msgpack_pack_int64(&packer, entry.time_ms);
+    msgpack_pack_uint64(&packer, entry.rows);
+    msgpack_pack_bin_with_body(&packer, entry.recipe.data, entry.recipe.size);
+    changes_put(changes, batch_key(self->history.batch_count).text, buffer_span(&value));
+    buffer_free(&value);
+    ledger_store(&longer, changes);
+    return longer;
+}

@@ -1,0 +1,38 @@
+// source/ledger.h: a source's stream in its checkpoint: the id, and a recipe for every batch.
+//
+// Recipes are never dropped: they are small, and they serve a consumer that starts from the
+// beginning.
+#pragma once
+#include "runtime/checkpoint.h"
+#include "runtime/stream_id.h"
+#include "source/history.h"
+
+typedef struct {
+    checkpoint_t *checkpoint;
+    id_text_t stream;
+    history_t history;
+    uint64_t hash; // after the last batch
+} ledger_t;
+
+typedef struct {
+    uint64_t hash; // after this batch
+    int64_t time_ms;
+    uint64_t rows;
+    span_t recipe; // what the driver needs to read the same rows again
+} ledger_entry_t;
+
+// A new stream gets an id that tells of its `origin`, and is stored before this returns.
+MUST_USE bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err);
+
+// The entry borrows from `storage`.
+MUST_USE bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage,
+                          ledger_entry_t *entry, err_t *err);
+
+// The hash before a batch, which must not be past the end.
+MUST_USE bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t *hash, err_t *err);
+
+// Gives the ledger as it will be, one batch longer, once the changes have been applied.
+ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes);
+
+// Stores the id and the history alone.
+void ledger_store(const ledger_t *self, changes_t *changes);

@@ -1,0 +1,373 @@
+// source/source.c: serves a driver's input to each consumer as numbered batches.
+//
+// 1. A batch's END leaves only after its recipe is durable. Its chunks leave at once, and are void
+//    without the END.
+// 2. Each consumer has a cursor. One behind the ledger's end reads recipes again; one at the end
+// may
+//    lead, which is to read new input. One leads at a time.
+// 3. A reading outlives its jobs and its sealing, even when its consumer has gone.
+#include "base/clock.h"
+#include "base/fail_point.h"
+#include "source/driver.h"
+#include "source/ledger.h"
+#include "wire/packed.h"
+
+#include <inttypes.h>
+
+typedef struct source source_t;
+
+typedef struct {
+    source_t *source;
+    outlet_t *outlet;
+    lane_t jobs;
+    reading_t *reading; // NULL between batches
+    uint64_t session;   // that the reading is for
+    ledger_entry_t entry;
+    uint64_t rows;
+    int64_t started_ms;
+} cursor_t;
+
+typedef struct {
+    task_t task;
+    source_t *source;
+    changes_t changes;
+    ledger_t ledger;
+    json_t *progress; // NULL if there were no rows, and so no batch
+    bool ok;
+    err_t err;
+} sealing_t;
+
+struct source {
+    actor_t *actor;
+    const driver_t *driver;
+    void *input;
+    ledger_t ledger;
+    cursor_t *cursors;
+    cursor_t *leader;
+
+    lane_t sealings;
+    int64_t previous_wall_ms;
+    err_t failure; // one that no restart cures; it waits until consumers have the batches before it
+};
+
+static bool is_wanted(const cursor_t *cursor)
+{
+    const outlet_t *outlet = cursor->outlet;
+    return outlet->state == OUTLET_OPEN && outlet->session == cursor->session &&
+           outlet->outcome == OUTCOME_NONE && cursor->source->actor->outcome == OUTCOME_NONE;
+}
+
+static void fail(source_t *self, const err_t *err)
+{
+    if (err->kind == ERR_TRANSIENT)
+        actor_fail(self->actor, err);
+    if (self->failure.kind == ERR_NONE)
+        self->failure = *err;
+}
+
+static void drop_reading(cursor_t *cursor, bool is_stored)
+{
+    cursor->reading->methods->destroy(cursor->reading, is_stored);
+    cursor->reading = NULL;
+    if (cursor->source->leader == cursor)
+        cursor->source->leader = NULL;
+}
+
+static json_t *describe_batch(const cursor_t *cursor, uint64_t batch)
+{
+    json_t *source = cursor->source->driver->describe(cursor->source->input);
+    json_object_set_new(source, "startOffset",
+                        batch > 0 ? json_pack("{sI}", "batchId", (json_int_t)batch - 1)
+                                  : json_null());
+    json_object_set_new(source, "endOffset", json_pack("{sI}", "batchId", (json_int_t)batch));
+    json_object_set_new(source, "latestOffset", json_null());
+    document_set_integer(source, "numInputRows", (int64_t)cursor->rows);
+    return source;
+}
+
+static void send_end(cursor_t *cursor, uint64_t hash)
+{
+    json_t *source = describe_batch(cursor, cursor->outlet->position.batch);
+    buffer_t packed = {0};
+    packed_from_document(source, &packed);
+    frame_t *progress = frame_copy(buffer_span(&packed));
+    outlet_end(cursor->outlet, hash, progress);
+    frame_destroy(&progress);
+    buffer_free(&packed);
+    json_decref(source);
+}
+
+static void job_done(task_t *task)
+{
+    job_t *job = (job_t *)task;
+    cursor_t *cursor = job->cursor;
+    const reading_methods_t *methods = cursor->reading->methods;
+    err_t err;
+    if (is_wanted(cursor) && cursor->source->failure.kind == ERR_NONE) {
+        if (!FAIL_POINT("source.before_chunk", &err) ||
+            !methods->take_in(cursor->reading, job, &err)) {
+            fail(cursor->source, &err);
+        } else if (job->chunk) {
+            if (!cursor->outlet->in_batch)
+                outlet_begin(cursor->outlet, cursor->entry.time_ms);
+            outlet_chunk(cursor->outlet, job->chunk, job->rows);
+            cursor->rows += job->rows;
+        }
+    }
+    frame_destroy(&job->chunk);
+    methods->destroy_job(job);
+}
+
+static void sealing_run(task_t *task, uint32_t worker)
+{
+    (void)worker;
+    sealing_t *self = (sealing_t *)task;
+    self->ok = FAIL_POINT("source.before_recipe", &self->err) &&
+               checkpoint_apply(self->ledger.checkpoint, &self->changes, &self->err) &&
+               FAIL_POINT("source.after_recipe", &self->err);
+}
+
+static void sealing_done(task_t *task)
+{
+    sealing_t *sealing = (sealing_t *)task;
+    source_t *self = sealing->source;
+    cursor_t *cursor = self->leader;
+    drop_reading(cursor, sealing->ok);
+    if (!sealing->ok) {
+        // The recipe may be stored or not, so only a fresh look at the checkpoint can go on.
+        self->ledger.checkpoint = NULL;
+        actor_fail(self->actor, &sealing->err);
+    } else if (sealing->progress) {
+        self->ledger.hash = sealing->ledger.hash;
+        self->ledger.history.batch_count++;
+        self->actor->report.totals.batches++;
+        self->actor->report.totals.rows += (int64_t)cursor->rows;
+        report_add_progress(&self->actor->report, json_incref(sealing->progress));
+        if (is_wanted(cursor))
+            send_end(cursor, self->ledger.hash);
+    }
+    json_decref(sealing->progress);
+    buffer_free(&sealing->changes.bytes);
+    free(sealing);
+}
+
+static json_t *compose_progress(source_t *self, const cursor_t *cursor)
+{
+    int64_t duration_ms = self->actor->now_ms - cursor->started_ms;
+    progress_t progress = {
+        .batch = self->ledger.history.batch_count,
+        .started_wall_ms = cursor->entry.time_ms,
+        .previous_wall_ms = self->previous_wall_ms,
+        .duration_ms = duration_ms,
+        .phases = json_pack("{sI}", "getBatch", (json_int_t)duration_ms),
+        .sources = json_pack("[o]", describe_batch(cursor, self->ledger.history.batch_count)),
+    };
+    self->previous_wall_ms = cursor->entry.time_ms;
+    return report_compose_progress(&self->actor->report, progress);
+}
+
+static void seal(source_t *self, cursor_t *cursor)
+{
+    sealing_t *sealing = NEW(sealing_t, 1);
+    *sealing =
+        (sealing_t){.task = {sealing_run, sealing_done}, .source = self, .ledger = self->ledger};
+    buffer_t recipe = {0};
+    cursor->reading->methods->seal(cursor->reading, &recipe, &sealing->changes);
+    if (cursor->outlet->in_batch) {
+        cursor->entry.rows = cursor->rows;
+        cursor->entry.recipe = buffer_span(&recipe);
+        sealing->ledger = ledger_append(&self->ledger, cursor->entry, &sealing->changes);
+        sealing->progress = compose_progress(self, cursor);
+        report_store_progress(sealing->progress, &sealing->changes);
+    }
+    buffer_free(&recipe);
+    if (sealing->changes.bytes.size > 0) {
+        pool_submit(self->actor->syncer, &self->sealings, &sealing->task);
+    } else {
+        drop_reading(cursor, true);
+        free(sealing);
+    }
+}
+
+static void end_replay(source_t *self, cursor_t *cursor)
+{
+    drop_reading(cursor, false);
+    err_t err;
+    if (cursor->rows == cursor->entry.rows) {
+        send_end(cursor, cursor->entry.hash);
+        return;
+    }
+    err_set(&err, ERR_REFUSED, "batch %" PRIu64 " had %" PRIu64 " rows, and now has %" PRIu64,
+            cursor->outlet->position.batch, cursor->entry.rows, cursor->rows);
+    fail(self, &err);
+}
+
+static void feed(source_t *self, cursor_t *cursor)
+{
+    const reading_methods_t *methods = cursor->reading->methods;
+    while (cursor->jobs.count + cursor->outlet->backlog.count <= self->actor->spec->threads) {
+        job_t *job = methods->next_job(cursor->reading);
+        if (job) {
+            job->cursor = cursor;
+            job->task.done = job_done;
+            pool_submit(self->actor->workers, &cursor->jobs, &job->task);
+            continue;
+        }
+        if (cursor->jobs.count > 0)
+            return;
+        if (cursor == self->leader)
+            seal(self, cursor);
+        else
+            end_replay(self, cursor);
+        // Something else may have become possible, with no event to tell of it.
+        actor_wake_at(self->actor, 0);
+        return;
+    }
+}
+
+static void start_replay(source_t *self, cursor_t *cursor)
+{
+    buffer_t storage = {0};
+    err_t err;
+    if (ledger_read(&self->ledger, cursor->outlet->position.batch, &storage, &cursor->entry, &err))
+        cursor->reading = self->driver->read_again(self->input, cursor->entry.recipe, &err);
+    buffer_free(&storage);
+    if (cursor->reading)
+        outlet_begin(cursor->outlet, cursor->entry.time_ms);
+    else
+        fail(self, &err);
+}
+
+static void start_reading(source_t *self, cursor_t *cursor)
+{
+    outlet_t *outlet = cursor->outlet;
+    cursor->session = outlet->session;
+    cursor->rows = 0;
+    cursor->started_ms = self->actor->now_ms;
+    if (self->actor->is_stopping) {
+        outlet_finish(outlet, OUTCOME_STOPPED);
+    } else if (outlet->position.batch < self->ledger.history.batch_count) {
+        start_replay(self, cursor);
+    } else if (!self->leader) {
+        supply_t supply = self->driver->poll(self->input, true);
+        if (supply == SUPPLY_EXHAUSTED)
+            outlet_finish(outlet, OUTCOME_FINISHED);
+        if (supply == SUPPLY_READY) {
+            self->leader = cursor;
+            cursor->entry = (ledger_entry_t){.time_ms = clock_wall_ms()};
+            cursor->reading = self->driver->read_new(self->input);
+        }
+    }
+}
+
+static void answer_hello(source_t *self, outlet_t *outlet)
+{
+    err_t err;
+    uint64_t batch = MIN_OF(outlet->position.batch, self->ledger.history.batch_count), own_hash;
+    if (!ledger_hash_before(&self->ledger, batch, &own_hash, &err))
+        actor_fail(self->actor, &err);
+    else if (history_admits(self->ledger.history, outlet->position, own_hash, &err))
+        outlet_welcome(outlet);
+    else
+        outlet_refuse(outlet, err.text);
+}
+
+static void advance_cursor(source_t *self, cursor_t *cursor)
+{
+    outlet_t *outlet = cursor->outlet;
+    if (cursor == self->leader && self->sealings.count > 0)
+        return;
+    if (outlet->state == OUTLET_ASKED)
+        answer_hello(self, outlet);
+    if (self->failure.kind != ERR_NONE)
+        outlet_finish(outlet, OUTCOME_FAILED);
+    if (cursor->reading && !is_wanted(cursor)) {
+        if (cursor->jobs.count > 0)
+            return;
+        drop_reading(cursor, false);
+    }
+    if (!cursor->reading && outlet->state == OUTLET_OPEN && outlet->outcome == OUTCOME_NONE)
+        start_reading(self, cursor);
+    if (cursor->reading)
+        feed(self, cursor);
+}
+
+// Whether this consumer gives the source no reason to stay.
+static bool is_settled(const source_t *self, const cursor_t *cursor)
+{
+    const outlet_t *outlet = cursor->outlet;
+    if (cursor->reading)
+        return false;
+    if (outlet->state != OUTLET_OPEN)
+        return outlet->state >= OUTLET_LEFT || self->actor->is_stopping ||
+               self->failure.kind != ERR_NONE;
+    return outlet->outcome == OUTCOME_STOPPED && outlet->committed == outlet->position.batch;
+}
+
+static void end_if_settled(source_t *self)
+{
+    outcome_t outcome = OUTCOME_STOPPED;
+    for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
+        if (!is_settled(self, &self->cursors[i]))
+            return;
+        if (self->cursors[i].outlet->farewell == OUTCOME_FINISHED)
+            outcome = OUTCOME_FINISHED;
+    }
+    if (self->failure.kind != ERR_NONE)
+        actor_fail(self->actor, &self->failure);
+    actor_end(self->actor, outcome);
+}
+
+void source_advance(void *state)
+{
+    source_t *self = state;
+    report_t *report = &self->actor->report;
+    self->driver->poll(self->input, false);
+    err_kind_t failure_before = self->failure.kind;
+    uint64_t committed = UINT64_MAX;
+    report->is_busy = false;
+    for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
+        advance_cursor(self, &self->cursors[i]);
+        committed = MIN_OF(committed, self->cursors[i].outlet->committed);
+        report->is_busy |= self->cursors[i].reading != NULL;
+    }
+    if (self->failure.kind != failure_before)
+        actor_wake_at(self->actor, 0);
+    self->ledger.history.committed = MAX_OF(self->ledger.history.committed, committed);
+    bool has_interval = self->actor->spec->trigger.kind == TRIGGER_INTERVAL;
+    report->message = report->is_busy ? "Processing new data"
+                      : has_interval  ? "Waiting for next trigger"
+                                      : "Waiting for data to arrive";
+    end_if_settled(self);
+}
+
+void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
+{
+    ledger_t ledger;
+    if (!ledger_open(&ledger, actor->checkpoint, actor->spec->location, err))
+        return NULL;
+    void *input = driver->open(actor, err);
+    if (!input)
+        return NULL;
+    source_t *self = NEW(source_t, 1);
+    *self = (source_t){.actor = actor, .driver = driver, .input = input, .ledger = ledger};
+    self->cursors = NEW(cursor_t, hub_count(actor->hub));
+    for (size_t i = 0; i < hub_count(actor->hub); i++)
+        self->cursors[i] = (cursor_t){.source = self, .outlet = hub_outlet(actor->hub, i)};
+    hub_open(actor->hub, ledger.stream.text);
+    return self;
+}
+
+void source_close(void *state, changes_t *changes)
+{
+    source_t *self = state;
+    for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
+        if (self->cursors[i].reading)
+            drop_reading(&self->cursors[i], false);
+    }
+    if (self->ledger.checkpoint)
+        ledger_store(&self->ledger, changes);
+    self->driver->close(self->input);
+    free(self->cursors);
+    free(self);
+}

@@ -1,6 +1,5 @@
 // supervisor/kinds.c: the kinds of actor that this program has. A new kind adds its row here.
 #include "supervisor/kinds.h"
-#if __has_include("sink/delta_sink.h")
 #include "sink/delta_sink.h"
 #include "source/file_source.h"
 
@@ -11,4 +10,3 @@ const plan_kind_t *const *kinds_all(void)
     kinds[1] = delta_sink_plan;
     return kinds;
 }
-#endif

@@ -42,6 +42,8 @@ static const char *syntax_advice(const reader_t *self)
         {"end of stream", "close the quote"},
         {"alphabetic or numeric", "put quotes around a value that starts with * or &"},
     };
+    if (strstr(self->text.data, "\u00a0"))
+        return "the file holds no-break spaces, so replace them with plain ones";
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strstr(self->parser.problem, known[i].problem))
             return known[i].advice;

@@ -28,7 +28,7 @@ struct node {
     size_t count;
 };
 
-// The tree lives in the origin's arena.
+// `text` has a terminator. The tree lives in the origin's arena.
 MUST_USE const node_t *node_parse(origin_t *origin, span_t text, err_t *err);
 
 // The item of a map with this key in any letter case, or NULL.

@@ -106,6 +106,8 @@ static bool resolve_actors(const draft_t *draft, err_t *err)
         if (entry->actor->kind->resolve(draft->plan, entry->actor, &draft->origin->arena, &option,
                                         err))
             continue;
+        if (!option)
+            option = arena_copy(&draft->origin->arena, err->text, strcspn(err->text, ": "));
         err_prepend(err, "%s", entry->section.title);
         return origin_blame(draft->origin, section_line(&entry->section, option), err);
     }

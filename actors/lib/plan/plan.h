@@ -27,7 +27,8 @@ typedef struct {
     const char *formats;
     const option_t *options;
     // Called once the options and inputs are in place: checks them together, and sets `schema` and
-    // `location`. On failure it may name the option at fault, whose line the error then gets.
+    // `location`. On failure it may name the option at fault, whose line the error then gets;
+    // if it names none, the error's first word is tried.
     bool (*resolve)(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err);
 } plan_kind_t;

@@ -109,6 +109,8 @@ static bool fail_unknown(const section_t *self, const node_item_t *item, err_t *
                         "holds a comma");
     else if (nearest)
         err_append(err, "did you mean '%s'?", nearest);
+    else if (self->scope == IN_PIPELINE && item->value->kind == NODE_MAP)
+        err_append(err, "if it is an actor, indent it below 'sources' or 'sinks'");
     else
         err_append(err, "remove it, or look it up in docs/pipeline.md");
     return origin_blame(self->origin, item->line, err);

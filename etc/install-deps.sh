@@ -27,5 +27,5 @@ done
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 ((EUID == 0)) || apt=(sudo "${apt[@]}")
 echo "Installing ${missing[*]}"
-"${apt[@]}" update
+"${apt[@]}" update || true # one broken source need not matter; if it does, the next line fails
 "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null

@@ -41,5 +41,5 @@ quietly() {
 build_preset() {
     echo "Building build/$1"
     quietly cmake --preset "$1"
-    quietly cmake --build "build/$1"
+    quietly ninja --quiet -C "build/$1"
 }

@@ -1,0 +1,18 @@
+"""The benchmark runs, on a little input, and finds weir's rows equal to DuckDB's."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support import BUILD, ROOT
+
+
+@pytest.mark.full
+def test_benchmark_prints_its_table(tmp_path):
+    command = [sys.executable, ROOT / "tests/bench/compare.py", "--scale=0.002", "--repeats=1"]
+    env = os.environ | {"WEIR_BUILD": str(BUILD), "WEIR_CACHE": str(tmp_path)}
+    output = subprocess.check_output(command, env=env, text=True)
+    assert output.startswith("| | orders | clicks | orders-csv |")
+    assert "The rows are equal" in output

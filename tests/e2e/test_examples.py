@@ -1,0 +1,32 @@
+"""The examples do what their comments say."""
+
+import json
+import shutil
+import subprocess
+import sys
+from decimal import Decimal
+
+from support import ROOT
+
+
+def test_orders_example_keeps_every_line_once_and_can_be_shown(pipeline):
+    outputs = shutil.ignore_patterns("checkpoints", "tables")
+    shutil.copytree(
+        ROOT / "etc/examples/orders", pipeline.folder, ignore=outputs, dirs_exist_ok=True
+    )
+    pipeline.run()
+    pipeline.run()
+
+    ids = [1001, 1002, 1003, 1004, 1005, 1006, 1007, 1009, None]
+    assert pipeline.values("order_id", "bronze_orders") == ids
+    orders = {row["order_id"]: row for row in pipeline.rows("bronze_orders")}
+    assert orders[1001]["amount"] == Decimal("42.50")
+    assert json.loads(orders[1005]["_rescued_data"])["amount"] == "n/a"
+    assert json.loads(orders[1006]["_rescued_data"])["coupon"] == "SPRING"
+    assert orders[None]["_corrupt_record"] == '{"order_id": 1008, "custo'
+
+    show = [sys.executable, ROOT / "etc/show_table.py", pipeline.table("bronze_orders")]
+    header, *lines = subprocess.check_output(show, text=True).splitlines()
+    assert header.split()[:2] == ["order_id", "customer"]
+    assert len(lines) == len(ids)
+    assert any("1003" in line and "Zoë" in line for line in lines)

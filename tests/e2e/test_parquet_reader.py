@@ -322,3 +322,20 @@ def test_damaged_files_give_an_error_or_sound_columns(tmp_path, seed):
     failed = ["error" in report for report in dump(paths, mode="check")]
     assert len(failed) == len(paths)
     assert 0 < sum(failed) < len(paths)
+
+
+@pytest.mark.parametrize("legacy", ["true", "false"])
+def test_files_from_spark_read_back(spark, tmp_path, legacy):
+    def written(name: str, query: str, rebase: str) -> Path:
+        session = spark.newSession()
+        session.conf.set("spark.sql.parquet.writeLegacyFormat", legacy)
+        session.conf.set("spark.sql.parquet.int96RebaseModeInWrite", rebase)
+        session.sql(query).coalesce(1).write.parquet(str(tmp_path / name))
+        return next((tmp_path / name).glob("*.parquet"))
+
+    query = """SELECT array(id, NULL) AS a, array(array(id)) AS b, array(named_struct('x', id)) AS c,
+               map(id, array('v')) AS d, CAST(-id AS DECIMAL(7,2)) AS e,
+               TIMESTAMP'1850-01-01 00:00:00.000001' AS f FROM range(100)"""
+    path = written("new", query, "CORRECTED")
+    assert read(path) == rows_of(pq.read_table(path))
+    assert "Julian calendar" in error_of(written("old", query, "LEGACY"))

@@ -169,8 +169,8 @@ static json_t *compose_progress(source_t *self, const cursor_t *cursor)
 static void seal(source_t *self, cursor_t *cursor)
 {
     sealing_t *sealing = NEW(sealing_t, 1);
-    *sealing =
-        (sealing_t){.task = {sealing_run, sealing_done}, .source = self, .ledger = self->ledger};
+    *sealing = (sealing_t){
+        .task = {.run = sealing_run, .done = sealing_done}, .source = self, .ledger = self->ledger};
     buffer_t recipe = {0};
     cursor->reading->methods->seal(cursor->reading, &recipe, &sealing->changes);
     if (cursor->outlet->in_batch) {

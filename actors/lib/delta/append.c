@@ -31,7 +31,8 @@ static bool still_fits(const type_t *then, const type_t *now)
     if (then->kind != now->kind || then->precision != now->precision || then->scale != now->scale)
         return false;
     uint32_t next = 0, kept = 0;
-    for (const field_t *field = now->fields; field != now->fields + now->field_count; field++) {
+    for (uint32_t i = 0; i < now->field_count; i++) {
+        const field_t *field = &now->fields[i];
         int position = conform_find_field(then, field->name, &next);
         const field_t *old = position < 0 ? NULL : &then->fields[position];
         if (!field->nullable && (!old || old->nullable))

@@ -1,6 +1,5 @@
 // supervisor/command.c: what several commands share.
 #include "supervisor/command.h"
-#include "runtime/process.h"
 #include "supervisor/print.h"
 
 #include <errno.h>
@@ -23,9 +22,5 @@ bool command_can_see(const plan_t *plan, err_t *err)
 
 bool command_resumes(const plan_actor_t *actor)
 {
-    err_t err;
-    json_t *report = process_stored_report(actor, &err);
-    bool is_new = report && strcmp(document_text(report, "state"), "NEW") == 0;
-    json_decref(report);
-    return !is_new;
+    return access(actor->checkpoint, F_OK) == 0;
 }

@@ -30,5 +30,5 @@ exit_status_t command_fail(const err_t *err);
 
 // Fails if the checkpoint is closed to this user, who would take a running pipeline for a new one.
 MUST_USE bool command_can_see(const plan_t *plan, err_t *err);
-// Whether the actor has run before. One whose checkpoint cannot be read has.
+// Whether the actor has run before. Opens nothing, so no damage there can harm the supervisor.
 bool command_resumes(const plan_actor_t *actor);

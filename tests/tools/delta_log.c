@@ -1,7 +1,6 @@
 // tests/tools/delta_log.c: drives one table's log. Each line in is a JSON request such as
 // {"call": "open"}, and each line out is {"value": ...} or {"error": KIND, "text": ...}.
 #include "column/ddl.h"
-#include "delta/head.h"
 #include "delta/table.h"
 #include "delta/walk.h"
 
@@ -73,9 +72,8 @@ static json_t *call_restored_to(driver_t *self, const json_t *request, err_t *er
     return version;
 }
 
-static bool list_files(const delta_segment_t *segment, json_t *paths, err_t *err)
+static bool list_files(delta_walk_t *walk, json_t *paths, err_t *err)
 {
-    delta_walk_t *walk = delta_walk_new(segment, CLOCK_NEVER);
     bool ok;
     for (column_t rows; (ok = delta_walk_next(walk, &rows, err)) && rows.length > 0;) {
         for (uint32_t row = 0; row < rows.length; row++) {
@@ -83,27 +81,25 @@ static bool list_files(const delta_segment_t *segment, json_t *paths, err_t *err
             json_array_append_new(paths, json_stringn(path.data, path.size));
         }
     }
-    delta_walk_destroy(&walk);
     return ok;
 }
 
 static json_t *call_snapshot(driver_t *self, const json_t *request, err_t *err)
 {
     (void)request;
-    delta_head_t head;
-    delta_segment_t segment;
+    delta_walk_t *walk = delta_walk_open(self->path, DELTA_LATEST, err);
     json_t *paths = json_array(), *snapshot = NULL;
-    if (delta_head_load(&head, self->path, DELTA_LATEST, &self->arena, &segment, err) &&
-        list_files(&segment, paths, err)) {
+    if (walk && list_files(walk, paths, err)) {
+        const delta_head_t *head = delta_walk_head(walk);
         buffer_t ddl = {0};
-        ddl_print_schema(head.schema, &ddl);
-        snapshot = json_pack("{sI sI ss sO sO}", "version", (json_int_t)head.version, "checkpoint",
-                             (json_int_t)segment.checkpoint, "ddl", buffer_text(&ddl), "schema",
-                             head.schema_json, "files", paths);
+        ddl_print_schema(head->schema, &ddl);
+        snapshot = json_pack("{sI sI ss sO sO}", "version", (json_int_t)head->version, "checkpoint",
+                             (json_int_t)delta_walk_segment(walk)->checkpoint, "ddl",
+                             buffer_text(&ddl), "schema", head->schema_json, "files", paths);
         buffer_free(&ddl);
     }
     json_decref(paths);
-    delta_head_free(&head);
+    delta_walk_destroy(&walk);
     return snapshot;
 }
 

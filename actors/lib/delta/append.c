@@ -69,22 +69,16 @@ static bool check_shape(const delta_table_t *self, const delta_shape_t *shape, e
     return true;
 }
 
-// A whole number in a member that holds JSON as text, or -1.
-static int64_t inner_number(const json_t *action, const char *key, const char *inner_key)
-{
-    const char *text = document_text(action, key);
-    // Bounds in statistics can be too large for an integer.
-    int flags = JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL;
-    json_t *inner = text ? json_loads(text, flags, NULL) : NULL;
-    const json_t *member = json_object_get(inner, inner_key);
-    double number = json_is_real(member) ? json_real_value(member) : -1;
-    json_decref(inner);
-    return number >= 0 && number < 0x1p53 ? (int64_t)number : -1;
-}
-
+// -1 if its statistics do not say.
 static int64_t row_count(const json_t *add)
 {
-    return inner_number(add, "stats", "numRecords");
+    // The bounds beside it can be too large for an integer.
+    const char *text = document_text(add, "stats");
+    json_t *stats = json_loads(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    const json_t *count = json_object_get(stats, "numRecords");
+    int64_t rows = json_is_real(count) ? (int64_t)json_real_value(count) : -1;
+    json_decref(stats);
+    return rows;
 }
 
 static json_t *measure(const json_t *adds)
@@ -101,13 +95,24 @@ static json_t *measure(const json_t *adds)
                      json_sprintf("%" PRId64, bytes));
 }
 
-static bool assign_row_ids(const delta_head_t *head, json_t *adds, json_t *actions, err_t *err)
+// The highest row id that was ever given out, or -1.
+static bool read_high_water_mark(const delta_head_t *head, int64_t *highest, err_t *err)
 {
     const json_t *domain = json_object_get(head->domains, ROW_DOMAIN);
-    const char *text = document_text(domain, "configuration");
-    int64_t highest = inner_number(domain, "configuration", HIGH_WATER_MARK);
-    if (domain && highest < 0 && !(text && strstr(text, "-1")))
-        return err_set(err, ERR_DATA, "the log is damaged: " ROW_DOMAIN " has no " HIGH_WATER_MARK);
+    json_t *configuration = json_loads(document_text(domain, "configuration"), 0, NULL);
+    bool is_sound = json_is_integer(json_object_get(configuration, HIGH_WATER_MARK));
+    *highest = domain ? document_integer(configuration, HIGH_WATER_MARK) : -1;
+    json_decref(configuration);
+    if (domain && (!is_sound || *highest < -1 || *highest > INT64_MAX / 2))
+        return err_set(err, ERR_DATA, "the log is damaged: it has no sound " HIGH_WATER_MARK);
+    return true;
+}
+
+static bool assign_row_ids(const delta_head_t *head, json_t *adds, json_t *actions, err_t *err)
+{
+    int64_t highest;
+    if (!read_high_water_mark(head, &highest, err))
+        return false;
     for (size_t i = 0; i < json_array_size(adds); i++) {
         json_t *add = json_array_get(adds, i);
         int64_t count = row_count(add);
@@ -123,17 +128,6 @@ static bool assign_row_ids(const delta_head_t *head, json_t *adds, json_t *actio
     return true;
 }
 
-// Copies of the adds' bodies, whether they come bare or as {"add": ...}.
-static json_t *copy_adds(const json_t *adds)
-{
-    json_t *copies = json_array();
-    for (size_t i = 0; i < json_array_size(adds); i++) {
-        json_t *add = json_array_get(adds, i), *body = json_object_get(add, "add");
-        json_array_append_new(copies, json_copy(body ? body : add));
-    }
-    return copies;
-}
-
 static bool draft_append(delta_table_t *self, const void *context, json_t *actions, err_t *err)
 {
     const delta_append_t *append = context;
@@ -144,7 +138,7 @@ static bool draft_append(delta_table_t *self, const void *context, json_t *actio
     json_t *info = delta_commit_info_new(self, "STREAMING UPDATE", head->protocol, properties, err);
     if (!info)
         return false;
-    json_t *adds = copy_adds(append->adds);
+    json_t *adds = json_deep_copy(append->adds);
     document_set_text(json_object_get(info, "operationParameters"), "outputMode", "Append");
     json_object_set_new(info, "operationMetrics", measure(adds));
     json_object_update_recursive(info, (json_t *)append->info);

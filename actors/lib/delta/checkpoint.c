@@ -1,7 +1,7 @@
 // delta/checkpoint.c: writes a classic checkpoint: a row group for the head, then the files.
+#include "base/clock.h"
 #include "base/fail_point.h"
 #include "delta/feature.h"
-#include "delta/head.h"
 #include "delta/property.h"
 #include "delta/table.h"
 #include "delta/walk.h"
@@ -68,17 +68,15 @@ static int64_t oldest_remove_ms(const delta_head_t *head)
     return clock_wall_ms() - retention_ms;
 }
 
-static bool write_files(output_t *self, const delta_head_t *head, const delta_segment_t *segment,
-                        err_t *err)
+static bool write_files(output_t *self, delta_walk_t *walk, err_t *err)
 {
-    delta_walk_t *walk = delta_walk_new(segment, oldest_remove_ms(head));
+    delta_walk_keep_removes(walk, oldest_remove_ms(delta_walk_head(walk)));
     bool ok;
     column_t rows;
     do
         ok = delta_walk_next(walk, &rows, err) &&
              (rows.length == 0 || write_group(self, &rows, err));
     while (ok && rows.length > 0);
-    delta_walk_destroy(&walk);
     return ok;
 }
 
@@ -105,22 +103,24 @@ static bool write_hint(const char *table, delta_hint_t hint, err_t *err)
     return delta_hint_write(table, hint, err) && FAIL_POINT("delta.checkpoint.after_hint", err);
 }
 
-static bool write_checkpoint(const delta_head_t *head, const delta_segment_t *segment,
-                             arena_t *arena, err_t *err)
+static bool write_checkpoint(delta_walk_t *walk, err_t *err)
 {
+    const delta_segment_t *segment = delta_walk_segment(walk);
+    arena_t arena = {0};
     delta_path_t path = delta_checkpoint_path(segment->table, segment->version);
-    output_t self = {.type = delta_action_type(arena)};
+    output_t self = {.type = delta_action_type(&arena)};
     self.encoder = parquet_encoder_new(PARQUET_SNAPPY);
     self.footer = parquet_footer_new(self.type);
     self.file = store_writer_open(path.text, STORE_ATOMIC, err);
     bool ok = self.file &&
               store_writer_write(self.file, (span_t){PARQUET_MAGIC, strlen(PARQUET_MAGIC)}, err) &&
-              write_head(&self, head, arena, err) && write_files(&self, head, segment, err) &&
-              finish(&self, err);
+              write_head(&self, delta_walk_head(walk), &arena, err) &&
+              write_files(&self, walk, err) && finish(&self, err);
     delta_hint_t hint = {segment->version, parquet_footer_row_count(self.footer)};
     store_writer_destroy(&self.file);
     parquet_footer_destroy(&self.footer);
     parquet_encoder_destroy(&self.encoder);
+    arena_free(&arena);
     // Another writer's checkpoint of this version serves as well, and the hint is then its job.
     return ok ? write_hint(segment->table, hint, err) : err->kind == ERR_EXISTS;
 }
@@ -128,13 +128,9 @@ static bool write_checkpoint(const delta_head_t *head, const delta_segment_t *se
 bool delta_checkpoint_write(const char *path, int64_t version, err_t *err)
 {
     WEIR_ASSERT(version >= 0);
-    arena_t arena = {0};
-    delta_head_t head;
-    delta_segment_t segment;
-    bool ok = delta_head_load(&head, path, version, &arena, &segment, err) &&
-              delta_features_check_known(head.protocol, err) &&
-              (segment.checkpoint == version || write_checkpoint(&head, &segment, &arena, err));
-    delta_head_free(&head);
-    arena_free(&arena);
+    delta_walk_t *walk = delta_walk_open(path, version, err);
+    bool ok = walk && delta_features_check_known(delta_walk_head(walk)->protocol, err) &&
+              (delta_walk_segment(walk)->checkpoint == version || write_checkpoint(walk, err));
+    delta_walk_destroy(&walk);
     return ok;
 }

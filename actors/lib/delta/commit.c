@@ -20,11 +20,11 @@ static bool anchor_at(delta_anchor_t *anchor, const char *table, int64_t version
 
 static bool report_replaced(const delta_table_t *self, err_t *err)
 {
-    err_write(err, ERR_TRANSIENT,
-              "version %" PRId64 " is no longer in the log as it was read: the table was dropped, "
-              "replaced or put back from a backup, or its log was cleaned",
-              self->head.version);
-    return false;
+    return err_set(err, ERR_TRANSIENT,
+                   "version %" PRId64
+                   " is no longer in the log as it was read: the table was dropped, "
+                   "replaced or put back from a backup, or its log was cleaned",
+                   self->head.version);
 }
 
 static bool check_anchor(const delta_table_t *self, err_t *err)
@@ -61,7 +61,7 @@ static bool take_rival_action(void *context, json_t *action, err_t *err)
     delta_table_t *self = context;
     const char *app_id = document_text(json_object_get(action, "txn"), "appId");
     if (app_id)
-        document_set_integer(self->rival_txns, app_id, self->head.version + 1);
+        json_object_set(self->rival_txns, app_id, json_object_get(action, "txn"));
     if (delta_info_is_restore(json_object_get(action, "commitInfo")))
         self->restore = self->head.version + 1;
     const char *id = document_text(json_object_get(action, "metaData"), "id");
@@ -82,20 +82,8 @@ static bool advance(delta_table_t *self, bool is_applied, const delta_anchor_t *
     return false;
 }
 
-bool delta_table_catch_up(delta_table_t *self, err_t *err)
+static bool read_rivals(delta_table_t *self, err_t *err)
 {
-    if (self->failure.kind != ERR_NONE) {
-        *err = self->failure;
-        return false;
-    }
-    // With no anchor, only a listing can tell whether the table has appeared and been cleaned.
-    if (self->head.version < 0 && delta_hint_read(self->path).version >= 0) {
-        bool ok = delta_table_load(self, err);
-        json_object_update(self->rival_txns, self->head.txns);
-        if (!ok)
-            self->failure = *err;
-        return ok;
-    }
     for (;;) {
         delta_anchor_t next;
         if (!check_anchor(self, err))
@@ -106,6 +94,37 @@ bool delta_table_catch_up(delta_table_t *self, err_t *err)
         if (!advance(self, is_applied, &next, err))
             return false;
     }
+}
+
+// For a table that has appeared since the folder was opened, and may have lost its first entries.
+static bool load_rival_table(delta_table_t *self, err_t *err)
+{
+    if (!delta_table_load(self, err)) {
+        self->failure = *err;
+        return false;
+    }
+    json_object_update(self->rival_txns, self->head.txns);
+    return true;
+}
+
+// ERR_TRANSIENT if the log is no longer the one that was read.
+static bool catch_up(delta_table_t *self, err_t *err)
+{
+    if (self->failure.kind != ERR_NONE) {
+        *err = self->failure;
+        return false;
+    }
+    // Read first, so that every version up to it was committed before the entries are looked for.
+    int64_t hint = delta_hint_read(self->path).version;
+    if (self->head.version < 0 && hint >= 0)
+        return load_rival_table(self, err);
+    if (!read_rivals(self, err))
+        return false;
+    // Cleanup need not go in order, so it may have freed the next name and left the anchor.
+    delta_anchor_t later;
+    if (hint > self->head.version && anchor_at(&later, self->path, hint, err))
+        return report_replaced(self, err);
+    return true;
 }
 
 // Later than the head's own timestamp, which is its file's if it has none inside.
@@ -212,7 +231,7 @@ bool delta_commit(delta_table_t *self, delta_draft_fn *draft, const void *contex
 {
     for (int count = 0; count < ATTEMPTS_MAX; count++) {
         json_t *actions = json_array();
-        bool ok = delta_table_catch_up(self, err) && draft(self, context, actions, err);
+        bool ok = catch_up(self, err) && draft(self, context, actions, err);
         bool is_done = json_array_size(actions) == 0;
         ok = ok && (is_done || attempt(self, actions, &is_done, err));
         json_decref(actions);

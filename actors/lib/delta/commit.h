@@ -1,4 +1,4 @@
-// delta/commit.h: the inside of a table, and the two steps that move it to a newer version.
+// delta/commit.h: the inside of a table, and the loop that commits its next version.
 //
 // Invariants:
 // 1. The head is the replay of every version up to its own, with none passed over.
@@ -22,7 +22,7 @@ struct delta_table {
     delta_anchor_t anchor;
     int64_t checkpoint; // the newest version known to have one, or 0
 
-    json_t *rival_txns; // from each appId that another writer has used to the table's version then
+    json_t *rival_txns; // from each appId that another writer has used to its action
     int64_t restore;    // the version of another writer's RESTORE, or -1
     err_t failure;      // set if the head was left half changed
 
@@ -32,10 +32,6 @@ struct delta_table {
 
 // Reads the table afresh.
 MUST_USE bool delta_table_load(delta_table_t *self, err_t *err);
-
-// Reads what others have committed since. ERR_TRANSIENT if the log is no longer the one that was
-// read.
-MUST_USE bool delta_table_catch_up(delta_table_t *self, err_t *err);
 
 // A commitInfo for the next version of a table that will then have this protocol and properties.
 MUST_USE json_t *delta_commit_info_new(delta_table_t *self, const char *operation,
@@ -52,7 +48,8 @@ static inline void delta_actions_add(json_t *actions, const char *kind, json_t *
 // there is nothing to commit.
 typedef bool delta_draft_fn(delta_table_t *self, const void *context, json_t *actions, err_t *err);
 
-// Commits a draft durably. After each lost race it reads the winners and asks for another.
+// Commits a draft durably. It first reads what others have committed, and after each lost race
+// does so again and asks for another draft.
 MUST_USE bool delta_commit(delta_table_t *self, delta_draft_fn *draft, const void *context,
                            err_t *err);
 

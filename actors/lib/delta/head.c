@@ -114,10 +114,9 @@ static bool read_entries(delta_head_t *self, const delta_segment_t *segment, err
     return true;
 }
 
-bool delta_head_load(delta_head_t *self, const char *table, int64_t version, arena_t *arena,
-                     delta_segment_t *segment, err_t *err)
+static bool replay(delta_head_t *self, const char *table, int64_t version, arena_t *arena,
+                   delta_segment_t *segment, err_t *err)
 {
-    *self = (delta_head_t){.version = -1};
     // A checkpoint that is torn, or has just been cleaned away, gives way to an older one.
     err_t torn = {0};
     for (int64_t newest = DELTA_LATEST;; newest = segment->checkpoint - 1) {
@@ -129,7 +128,18 @@ bool delta_head_load(delta_head_t *self, const char *table, int64_t version, are
             return false;
         torn = *err;
     }
-    if (!read_entries(self, segment, err))
-        return torn.kind != ERR_NONE && err_hint(err, "or mend %s", torn.text);
+    if (read_entries(self, segment, err))
+        return true;
+    return torn.kind != ERR_NONE && err_hint(err, "or mend %s", torn.text);
+}
+
+bool delta_head_load(delta_head_t *self, const char *table, int64_t version, arena_t *arena,
+                     delta_segment_t *segment, err_t *err)
+{
+    *self = (delta_head_t){.version = -1};
+    // Cleanup between listing and reading looks like a gap, so damage counts when seen twice.
+    if (!replay(self, table, version, arena, segment, err) &&
+        (err->kind != ERR_DATA || !replay(self, table, version, arena, segment, err)))
+        return false;
     return delta_head_settle(self, err) || err_context(err, "%s", table);
 }

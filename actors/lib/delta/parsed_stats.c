@@ -2,10 +2,9 @@
 #include "delta/parsed_stats.h"
 #include "column/text.h"
 #include "delta/action.h"
+#include "delta/moment.h"
 
 #include <math.h>
-
-enum { DATE_CHARACTERS = 10 };
 
 static int append_dumped(const char *text, size_t size, void *out)
 {
@@ -21,18 +20,14 @@ static bool print_string(span_t text, buffer_t *out)
     return ok;
 }
 
-static bool print_moment(const type_t *type, scalar_t value, buffer_t *out)
+static void print_moment(const type_t *type, scalar_t value, buffer_t *out)
 {
     buffer_append_byte(out, '"');
-    size_t start = out->size;
-    text_print(type, value, NULL, out);
-    // Readers disagree on years of more than four digits.
-    if (out->data[start + 4] != '-')
-        return false;
-    if (type->kind != TYPE_DATE)
-        out->data[start + DATE_CHARACTERS] = 'T';
-    buffer_append_text(out, type->kind == TYPE_TIMESTAMP ? "Z\"" : "\"");
-    return true;
+    if (type->kind == TYPE_DATE)
+        text_print(type, value, NULL, out);
+    else
+        moment_print(type, value.integer, 'T', value.integer % 1000 == 0 ? 3 : 6, out);
+    buffer_append_byte(out, '"');
 }
 
 static void print_struct(const column_t *column, uint32_t row, buffer_t *out);
@@ -50,11 +45,13 @@ static bool print_value(const column_t *column, uint32_t row, buffer_t *out)
     scalar_t value = column_get(column, row);
     if (type->kind == TYPE_STRING)
         return print_string(value.bytes, out);
-    if (type->kind == TYPE_DATE || type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMP_NTZ)
-        return print_moment(type, value, out);
-    if ((type->kind == TYPE_FLOAT || type->kind == TYPE_DOUBLE) && !isfinite(value.real))
+    bool is_real = type->kind == TYPE_FLOAT || type->kind == TYPE_DOUBLE;
+    if (!moment_is_portable(type, value) || (is_real && !isfinite(value.real)))
         return false;
-    text_print(type, value, NULL, out);
+    if (type->kind == TYPE_DATE || type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMP_NTZ)
+        print_moment(type, value, out);
+    else
+        text_print(is_real ? type_simple(TYPE_DOUBLE) : type, value, NULL, out);
     return true;
 }
 

@@ -3,6 +3,8 @@
 #include "delta/commit.h"
 #include "delta/walk.h"
 
+#include <xxhash.h>
+
 bool delta_info_is_restore(const json_t *commit_info)
 {
     const char *operation = document_text(commit_info, "operation");
@@ -54,41 +56,62 @@ static int64_t version_at(delta_table_t *self, int64_t newest, int64_t moment_ms
     return -1;
 }
 
-// Whether the version has as many files and bytes as Spark says that its RESTORE left.
-static bool matches_metrics(delta_table_t *self, int64_t version, const json_t *metrics)
+// The live files of a version, in sum.
+typedef struct {
+    uint64_t files, bytes, path_hashes;
+} census_t;
+
+static bool take_census(const char *table, int64_t version, census_t *census)
 {
     err_t ignored;
-    arena_t arena = {0};
-    delta_segment_t segment;
-    uint64_t files = 0, bytes = 0;
-    bool ok = delta_segment_find(&arena, self->path, version, version, &segment, &ignored);
-    delta_walk_t *walk = ok ? delta_walk_new(&segment, CLOCK_NEVER) : NULL;
+    delta_walk_t *walk = delta_walk_open(table, version, &ignored);
+    bool ok = walk != NULL;
+    *census = (census_t){0};
     for (column_t rows; ok && (ok = delta_walk_next(walk, &rows, &ignored)) && rows.length > 0;) {
-        const uint64_t *sizes = rows.children[DELTA_ADD].children[DELTA_FILE_SIZE].values;
-        files += rows.length;
-        for (uint32_t row = 0; row < rows.length; row++)
-            bytes += sizes[row];
+        const column_t *fields = rows.children[DELTA_ADD].children;
+        const uint64_t *sizes = fields[DELTA_FILE_SIZE].values;
+        census->files += rows.length;
+        for (uint32_t row = 0; row < rows.length; row++) {
+            span_t path = column_bytes(&fields[DELTA_FILE_PATH], row);
+            census->bytes += sizes[row];
+            census->path_hashes += XXH3_64bits(path.data, path.size);
+        }
     }
     delta_walk_destroy(&walk);
-    arena_free(&arena);
-    return ok && (int64_t)files == read_number(metrics, "numOfFilesAfterRestore") &&
-           (int64_t)bytes == read_number(metrics, "tableSizeAfterRestore");
+    return ok;
 }
 
-// Spark writes the time in its own zone and does not say which. Each offset in use is tried, and
-// counts only if the version that it gives is the one that the metrics describe.
+static bool matches_metrics(census_t census, const json_t *metrics)
+{
+    return (int64_t)census.files == read_number(metrics, "numOfFilesAfterRestore") &&
+           (int64_t)census.bytes == read_number(metrics, "tableSizeAfterRestore");
+}
+
+// Spark writes the time in its own zone and does not say which. So each offset in use is tried, and
+// counts if it leads to a version that the metrics describe. Of several with the same files, the
+// oldest is given.
 static int64_t version_at_local_time(delta_table_t *self, int64_t newest, int64_t local_ms,
                                      const json_t *metrics)
 {
-    enum { HOUR_MS = 3600000, STEP_MS = HOUR_MS / 4 };
-    int64_t tried = -1, found = -1;
-    for (int64_t offset_ms = -12 * HOUR_MS; offset_ms <= 14 * HOUR_MS; offset_ms += STEP_MS) {
-        int64_t version = version_at(self, tried < 0 ? newest : tried, local_ms - offset_ms);
+    enum {
+        HOUR_MS = 3600000,
+        STEP_MS = HOUR_MS / 4,
+        WEST_MS = -12 * HOUR_MS,
+        EAST_MS = 14 * HOUR_MS
+    };
+    int64_t tried = newest, found = -1; // Spark never restores to the newest
+    census_t census, found_census = {0};
+    for (int64_t offset_ms = WEST_MS; offset_ms <= EAST_MS; offset_ms += STEP_MS) {
+        int64_t version = version_at(self, tried, local_ms - offset_ms);
         if (version < 0)
             break;
-        // Of versions that look alike, the oldest is given: it claims the fewest commits.
-        if (version != tried && version < newest && matches_metrics(self, version, metrics))
+        if (version < tried && take_census(self->path, version, &census) &&
+            matches_metrics(census, metrics)) {
+            if (found >= 0 && census.path_hashes != found_census.path_hashes)
+                return -1;
             found = version;
+            found_census = census;
+        }
         tried = version;
     }
     return found;

@@ -62,8 +62,11 @@ bool delta_hint_write(const char *table, delta_hint_t hint, err_t *err)
     char text[96];
     int size = snprintf(text, sizeof text, "{\"version\":%" PRId64 ",\"size\":%" PRId64 "}\n",
                         hint.version, hint.action_count);
+    // Hadoop would hold the new text against the checksum that it left for the old.
+    delta_path_t checksum = delta_log_path(table, "." HINT_NAME ".crc");
     delta_path_t path = delta_log_path(table, HINT_NAME);
-    return store_put(path.text, (span_t){text, (size_t)size}, err);
+    return store_remove(checksum.text, err) &&
+           store_put(path.text, (span_t){text, (size_t)size}, err);
 }
 
 typedef struct {

@@ -66,19 +66,11 @@ bool delta_table_has_files(delta_table_t *self, bool *has_files, err_t *err)
     *has_files = false;
     if (self->head.version < 0)
         return true;
-    arena_t arena = {0};
-    delta_head_t head;
-    delta_segment_t segment;
-    bool ok = delta_head_load(&head, self->path, self->head.version, &arena, &segment, err);
-    if (ok) {
-        delta_walk_t *walk = delta_walk_new(&segment, CLOCK_NEVER);
-        column_t rows;
-        ok = delta_walk_next(walk, &rows, err);
-        *has_files = ok && rows.length > 0;
-        delta_walk_destroy(&walk);
-    }
-    delta_head_free(&head);
-    arena_free(&arena);
+    delta_walk_t *walk = delta_walk_open(self->path, self->head.version, err);
+    column_t rows;
+    bool ok = walk && delta_walk_next(walk, &rows, err);
+    *has_files = ok && rows.length > 0;
+    delta_walk_destroy(&walk);
     return ok;
 }
 

@@ -52,7 +52,8 @@ typedef struct {
     bool merge_schema;          // whether columns that the table lacks, nested ones too, are added
 } delta_wish_t;
 
-// What can be told of a wish with no table at hand. Fails with ERR_CONFIG.
+// What can be told of a wish with no table at hand; its schema may be NULL here. Fails with
+// ERR_CONFIG.
 MUST_USE bool delta_wish_check(const delta_wish_t *wish, err_t *err);
 
 // Makes the table ready for such rows: creates it, or commits new columns and properties if there
@@ -69,7 +70,7 @@ typedef struct {
 
 typedef struct {
     const delta_shape_t *shape; // that the files were written for
-    const json_t *adds;         // an array of add actions; their files are durable
+    const json_t *adds;         // an array of the bodies of add actions; their files are durable
     const delta_txn_t *txns;
     size_t txn_count;
     const json_t *info; // members to add to commitInfo
@@ -78,8 +79,9 @@ typedef struct {
 // Commits durably, as the next version. After a lost race it reads the winners and tries again;
 // after a lost reply it reads the entry back. It gives up with ERR_TRANSIENT, having committed
 // nothing, if a winner wrote one of our txns, restored the table, or made the files unfit; or if
-// the table was replaced. After an error the outcome may be unknown: keep the data files, and open
-// the table again to learn it.
+// the table was replaced, or its log was cleaned past the head. A winner that
+// delta_table_prepare read counts too. After an error the outcome may be unknown: keep the data
+// files, and open the table again to learn it.
 MUST_USE bool delta_table_append(delta_table_t *self, const delta_append_t *append, err_t *err);
 
 // Whether enough commits have passed since the last checkpoint that this table knows of. If so, it

@@ -4,6 +4,7 @@
 //   checkpoint parts ──────┼─► pending rows ─► those not overruled by `seen` ─► batch
 //   their sidecars ────────┘
 #include "delta/walk.h"
+#include "base/clock.h"
 #include "delta/file_set.h"
 #include "delta/parsed_stats.h"
 #include "delta/uri.h"
@@ -13,7 +14,8 @@
 enum { STEP_ROWS = 1024 }; // looked at between two checks of the batch's size
 
 struct delta_walk {
-    const delta_segment_t *segment;
+    delta_head_t head;
+    delta_segment_t segment;
     int64_t removed_since_ms;
     arena_t arena;     // lasts for the walk
     type_t files_type; // the columns `add` and `remove`
@@ -38,11 +40,15 @@ struct delta_walk {
     arena_t batch_arena;
 };
 
-delta_walk_t *delta_walk_new(const delta_segment_t *segment, int64_t removed_since_ms)
+delta_walk_t *delta_walk_open(const char *table, int64_t version, err_t *err)
 {
     delta_walk_t *self = NEW(delta_walk_t, 1);
-    self->segment = segment;
-    self->removed_since_ms = removed_since_ms;
+    delta_segment_t *segment = &self->segment;
+    if (!delta_head_load(&self->head, table, version, &self->arena, segment, err)) {
+        delta_walk_destroy(&self);
+        return NULL;
+    }
+    self->removed_since_ms = CLOCK_NEVER;
     self->next_entry = segment->version;
     buffer_append(&self->parts, segment->parts, segment->part_count * sizeof(const char *));
     const type_t *type = delta_action_type(&self->arena);
@@ -58,6 +64,7 @@ void delta_walk_destroy(delta_walk_t **self_p)
     delta_walk_t *self = *self_p;
     if (!self)
         return;
+    delta_head_free(&self->head);
     delta_entry_destroy(&self->json);
     parquet_reader_destroy(&self->parquet);
     builder_destroy(&self->parsed);
@@ -71,6 +78,21 @@ void delta_walk_destroy(delta_walk_t **self_p)
     *self_p = NULL;
 }
 
+const delta_head_t *delta_walk_head(const delta_walk_t *self)
+{
+    return &self->head;
+}
+
+const delta_segment_t *delta_walk_segment(const delta_walk_t *self)
+{
+    return &self->segment;
+}
+
+void delta_walk_keep_removes(delta_walk_t *self, int64_t since_ms)
+{
+    self->removed_since_ms = since_ms;
+}
+
 // Sidecars always lie in the table's own _sidecars, however their paths are written.
 static bool note_sidecar(void *context, json_t *action, err_t *err)
 {
@@ -82,7 +104,7 @@ static bool note_sidecar(void *context, json_t *action, err_t *err)
     buffer_t relative = {0};
     buffer_append_text(&relative, "_sidecars/");
     delta_uri_decode((span_t){name, strlen(name)}, &relative);
-    delta_path_t full = delta_log_path(self->segment->table, buffer_text(&relative));
+    delta_path_t full = delta_log_path(self->segment.table, buffer_text(&relative));
     *BUFFER_PUSH(&self->parts, const char *) = arena_strdup(&self->arena, full.text);
     buffer_free(&relative);
     return true;
@@ -96,14 +118,14 @@ static bool is_in_checkpoint(const delta_walk_t *self)
 static bool has_more(const delta_walk_t *self)
 {
     return self->next_row < self->pending.length || self->json || self->parquet ||
-           self->next_entry > self->segment->checkpoint ||
+           self->next_entry > self->segment.checkpoint ||
            self->next_part < BUFFER_COUNT(&self->parts, const char *);
 }
 
 static bool open_next(delta_walk_t *self, err_t *err)
 {
-    if (self->next_entry > self->segment->checkpoint) {
-        delta_path_t path = delta_entry_path(self->segment->table, self->next_entry--);
+    if (self->next_entry > self->segment.checkpoint) {
+        delta_path_t path = delta_entry_path(self->segment.table, self->next_entry--);
         self->path = arena_strdup(&self->arena, path.text);
     } else {
         self->path = BUFFER_ITEMS(&self->parts, const char *)[self->next_part++];

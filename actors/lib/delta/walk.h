@@ -3,16 +3,21 @@
 // Memory grows with the file actions since the checkpoint and with its largest row group, not with
 // the table.
 #pragma once
-#include "base/clock.h"
 #include "delta/action.h"
-#include "delta/segment.h"
+#include "delta/head.h"
 
 typedef struct delta_walk delta_walk_t;
 
-// Walks the live files, and those removed at `removed_since_ms` or later; CLOCK_NEVER gives none of
-// these. `segment` comes from delta_head_load, and must outlive the walk.
-delta_walk_t *delta_walk_new(const delta_segment_t *segment, int64_t removed_since_ms);
+// Walks the live files of `version`, which may be DELTA_LATEST.
+MUST_USE delta_walk_t *delta_walk_open(const char *table, int64_t version, err_t *err);
 void delta_walk_destroy(delta_walk_t **self_p);
+
+// Both live as long as the walk.
+const delta_head_t *delta_walk_head(const delta_walk_t *self);
+const delta_segment_t *delta_walk_segment(const delta_walk_t *self);
+
+// Also gives the removes from `since_ms` on. Call it before the first batch.
+void delta_walk_keep_removes(delta_walk_t *self, int64_t since_ms);
 
 // Gives flat rows of delta_action_type, each an add or a remove, and none at the end. They are
 // borrowed until the next call.

@@ -30,6 +30,7 @@ typedef struct {
 static int catch_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     sigset_t caught;
     sigemptyset(&caught);

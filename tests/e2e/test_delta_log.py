@@ -231,6 +231,7 @@ def test_new_columns_leave_the_rest_of_the_metadata_whole(log, table):
         ({"partition_by": ["p", "P"]}, "config.*twice"),
         ({"partition_by": ["p", "id"]}, "config.*not a partition column"),
         ({"schema": "id INT, p ARRAY<INT>", "partition_by": ["p"]}, "config.*array"),
+        ({"properties": {"delta.feature.clustering": "supported"}}, "config.*CLUSTER BY"),
         ({"properties": {"delta.apendOnly": "true"}}, "config.*did you mean 'delta.appendOnly'"),
         ({"properties": {"delta.appendOnly": "maybe"}}, "config.*delta.appendOnly.*maybe"),
         ({"properties": {"delta.checkpointInterval": "0"}}, "config.*checkpointInterval"),
@@ -246,6 +247,11 @@ def test_a_wish_that_cannot_be_met_says_why(log, table, wish, error):
     with fails(error):
         log.start(**{"schema": "id INT, p INT"} | wish)
     assert not log_file(table, 1).exists()
+
+
+def test_the_change_feed_keeps_its_own_column_names(log):
+    with fails("refused.*`_change_type`"):
+        log.start("_change_type STRING", properties={"delta.enableChangeDataFeed": "true"})
 
 
 def test_properties_are_spelled_as_readers_expect(log, table):
@@ -333,6 +339,7 @@ def test_a_feature_is_refused_only_while_it_is_in_use(log, table, feature, activ
         ([protocol(["teleport"]), metadata()], "teleport"),
         ([protocol(writers=["teleport"]), metadata()], "teleport"),
         ([{"protocol": {"minReaderVersion": 1, "minWriterVersion": 8}}, metadata()], "Version 8"),
+        ([protocol(), metadata(field("id"), field("s", struct()))], "`s`.*no fields"),
         ([protocol(), nested(__CHAR_VARCHAR_TYPE_STRING="varchar(3)")], "`x`.*VARCHAR"),
     ],
 )

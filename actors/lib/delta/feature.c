@@ -168,6 +168,8 @@ bool delta_protocol_supports(const json_t *protocol, const char *name)
 
 bool delta_feature_check_wish(const char *name, err_t *err)
 {
+    if (strcasecmp(name, "clustering") == 0)
+        return err_set(err, ERR_REFUSED, "turn clustering on with Spark's CLUSTER BY");
     if (find_feature(name))
         return true;
     suggest_t nearest = {.word = name};

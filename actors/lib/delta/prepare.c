@@ -45,13 +45,17 @@ static bool check_structs(const type_t *type, err_t *err)
     return true;
 }
 
+static bool check_layout(const type_t *schema, const json_t *partition_by, err_t *err)
+{
+    return check_structs(schema, err) && check_partitions(schema, partition_by, err);
+}
+
 bool delta_wish_check(const delta_wish_t *wish, err_t *err)
 {
     json_t *properties = delta_properties_check(wish->properties, err);
     bool ok = properties != NULL;
     json_decref(properties);
-    return ok && (!wish->schema || (check_structs(wish->schema, err) &&
-                                    check_partitions(wish->schema, wish->partition_by, err)));
+    return ok && (!wish->schema || check_layout(wish->schema, wish->partition_by, err));
 }
 
 // The table as it will be once the wish is met.
@@ -101,10 +105,6 @@ static bool plan_new_table(plan_t *plan, const delta_wish_t *wish, err_t *err)
 static bool check_same_partitions(const delta_head_t *head, const json_t *wished, err_t *err)
 {
     const json_t *names = json_object_get(head->metadata, "partitionColumns");
-    if (!check_partitions(head->schema, names, err)) {
-        err->kind = ERR_REFUSED;
-        return false;
-    }
     bool is_same = json_array_size(wished) == json_array_size(names);
     for (size_t i = 0; is_same && i < json_array_size(names); i++)
         is_same = type_find_field(head->schema, json_string_value(json_array_get(names, i))) ==
@@ -143,6 +143,11 @@ static bool plan_columns(plan_t *plan, const delta_table_t *table, const delta_w
                          err_t *err)
 {
     const delta_head_t *head = &table->head;
+    const json_t *partition_by = json_object_get(head->metadata, "partitionColumns");
+    if (!check_layout(head->schema, partition_by, err)) {
+        err->kind = ERR_REFUSED;
+        return false;
+    }
     if (!delta_table_check_writable(table, err) ||
         !check_same_partitions(head, wish->partition_by, err))
         return false;
@@ -187,6 +192,19 @@ static bool plan_row_tracking(plan_t *plan, delta_table_t *table, err_t *err)
     return true;
 }
 
+static bool check_feed_columns(const type_t *schema, err_t *err)
+{
+    static const char *const names[] = {"_change_type", "_commit_version", "_commit_timestamp"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (type_find_field(schema, names[i]) >= 0)
+            return err_set(err, ERR_REFUSED,
+                           "the change data feed has its own column `%s`; rename yours, or turn "
+                           "off delta.enableChangeDataFeed",
+                           names[i]);
+    }
+    return true;
+}
+
 static bool plan_properties(plan_t *plan, delta_table_t *table, const delta_wish_t *wish,
                             err_t *err)
 {
@@ -204,6 +222,9 @@ static bool plan_properties(plan_t *plan, delta_table_t *table, const delta_wish
     }
     plan->protocol = delta_protocol_raise(table->head.protocol, plan->schema, checked);
     json_decref(checked);
+    if (delta_property_is_on(plan->properties, "delta.enableChangeDataFeed") &&
+        !check_feed_columns(plan->schema, err))
+        return false;
     return !is_turned_on(plan, table, "delta.enableRowTracking") ||
            plan_row_tracking(plan, table, err);
 }

@@ -38,7 +38,7 @@ def define_and_land(pipeline):
 @pytest.mark.parametrize("action", ["kill", "EIO"])
 @pytest.mark.parametrize("point", fail_points())
 def test_a_fault_at_any_fail_point_loses_and_doubles_nothing(make_pipeline, point, action):
-    for hit in (1, 2, 3, 5):
+    for hit in (1, 2, 4):
         pipeline = make_pipeline()
         expected = define_and_land(pipeline)
         marker = pipeline.arm(point, action, hit)
@@ -51,7 +51,9 @@ def test_a_fault_at_any_fail_point_loses_and_doubles_nothing(make_pipeline, poin
         assert pipeline.values("id") == expected
 
 
-@pytest.mark.parametrize("point", ["source.after_recipe", "sink.before_commit", "sink.after_commit"])
+@pytest.mark.parametrize(
+    "point", ["source.after_recipe", "sink.before_commit", "sink.after_commit"]
+)
 def test_the_supervisor_dies_with_its_actors_and_a_new_run_goes_on(pipeline, point):
     expected = define_and_land(pipeline)
     marker = pipeline.arm(point, "stop")

@@ -8,6 +8,7 @@ import os
 import random
 import time
 
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
@@ -167,7 +168,8 @@ def test_files_are_taken_oldest_first_and_rows_keep_their_order(pipeline):
         path = pipeline.land(name, lines(range(age * 150_000, (age + 1) * 150_000)))
         os.utime(path, (age + 1, age + 1))
     pipeline.run()
-    ids = DeltaTable(pipeline.table()).to_pyarrow_table(columns=["id"])["id"].to_pylist()
+    (data_file,) = pipeline.table().glob("*.parquet")
+    ids = pq.read_table(data_file)["id"].to_pylist()
     assert ids == list(range(450_000))
 
 
@@ -185,7 +187,7 @@ def test_an_interval_trigger_takes_one_capped_batch_a_tick(pipeline):
 
 
 def test_a_sink_with_its_own_trigger_commits_what_it_holds_when_stopped(pipeline):
-    pipeline.define("id INT", sink={"trigger": "1 hour"})
+    pipeline.define("id INT", source={"trigger": "10 ms"}, sink={"trigger": "1 hour"})
     run = pipeline.start()
     for n in range(3):
         pipeline.land(f"{n}.json", lines([n]))

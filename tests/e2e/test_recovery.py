@@ -198,6 +198,6 @@ def test_each_commit_holds_the_txn_of_its_last_batch(bronze):
     bronze.run()
     table = DeltaTable(bronze.table())
     assert table.version() == 2
-    (app_id,) = table.history(1)[0]["weir"]
+    (app_id,) = next(iter(table.history(1)))["weir"]
     assert app_id.startswith("weir:bronze:landing:")
     assert table.transaction_version(app_id) == 1

@@ -89,6 +89,8 @@ static void reals_round_but_decimals_do_not(void **state)
     expect_cell("DOUBLE", "1.5000000000000000000000000000000000000000000000001E+2", "150.0");
     expect_cell("DOUBLE", "1e999", NULL);
     expect_cell("DOUBLE", "'NaN'", "NaN");
+    expect_cell("DOUBLE", "NaN", "NaN");
+    expect_cell("FLOAT", "-Infinity", "-Infinity");
     expect_cell("DOUBLE", "'1.5'", NULL);
     expect_cell("FLOAT", "'-Infinity'", "-Infinity");
     expect_cell("FLOAT", "0.1", "0.1");
@@ -181,7 +183,7 @@ static void a_line_that_is_not_json_keeps_its_text_whatever_the_schema(void **st
 {
     (void)state;
     static const char *const values[] = {
-        "01",   "-",     "1.",     ".5",      "1e",         "+1",        "1.2.3",    "NaN",
+        "01",   "-",     "1.",     ".5",      "1e",         "+1",        "1.2.3",    "-NaN",
         "tru",  "falsy", "truee",  "nul",     "'a",         "'\\x'",     "'\\u12'",  "'\t'",
         "[1,]", "[1 2]", "{'a':}", "{'a',1}", "'\\ud800x'", "'\\udc00'", "{'a':1,}", "{a:1}"};
     static const char *const schemas[] = {

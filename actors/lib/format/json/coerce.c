@@ -101,7 +101,8 @@ bool json_coerce(json_parser_t *parser, const type_t *type, span_t json, scalar_
         return true;
     case TYPE_FLOAT:
     case TYPE_DOUBLE:
-        return scan_whole_real(json, type->kind, &value->real);
+        return scan_whole_real(json, type->kind, &value->real) ||
+               read_non_finite(json, &value->real);
     case TYPE_DECIMAL:
         return scan_whole_decimal(json, type, &value->decimal);
     case TYPE_TIMESTAMP:

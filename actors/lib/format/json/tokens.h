@@ -85,6 +85,11 @@ static const char *skip_digits(const char *at)
 static const char *skip_number(json_parser_t *parser, const char *start)
 {
     const char *at = start + (*start == '-');
+    // Not JSON, but Python writes them and Spark reads them.
+    if (starts_with(start, "NaN"))
+        return at + strlen("NaN");
+    if (starts_with(at, "Infinity"))
+        return at + strlen("Infinity");
     at = *at == '0' ? at + 1 : skip_digits(at);
     if (at && *at == '.')
         at = skip_digits(at + 1);

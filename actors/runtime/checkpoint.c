@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <lmdb.h>
+#include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 // Address space only: the file grows as it is used.
@@ -61,6 +63,17 @@ static bool has_data(const char *folder, err_t *err)
     return ok;
 }
 
+// The database is all that weir maps, so a bus error means that its file has been cut short.
+static char cut_short_text[ERR_TEXT_BYTES];
+
+static void on_bus_error(int signal_number)
+{
+    (void)signal_number;
+    ssize_t written = write(STDERR_FILENO, cut_short_text, strlen(cut_short_text));
+    (void)written;
+    _exit(EXIT_FAILURE);
+}
+
 static int open_environment(checkpoint_t *self, bool to_write)
 {
     MDB_txn *transaction = NULL;
@@ -103,6 +116,9 @@ checkpoint_t *checkpoint_open(const char *folder, bool to_write, err_t *err)
         return NULL;
     checkpoint_t *self = NEW(checkpoint_t, 1);
     self->folder = memory_strdup(folder);
+    snprintf(cut_short_text, sizeof cut_short_text,
+             "weir: checkpoint %s is damaged; put back a copy of it\n", folder);
+    signal(SIGBUS, on_bus_error);
     if (!succeeded(self, open_environment(self, to_write), err) || !check_format(self, err) ||
         (to_write && !store_sync_folder(folder, err)))
         checkpoint_destroy(&self);

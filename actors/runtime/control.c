@@ -8,7 +8,6 @@
 enum {
     RECONNECT_MS = 2,
     RECONNECT_MS_MAX = 50,
-    LINGER_MS = 1000,
     CONTROL_QUEUE_MESSAGES = 1000,
     DATA_SOCKET_BUFFER_BYTES = 2 << 20,
 };
@@ -66,18 +65,15 @@ static zsock_t *new_socket(int type, socket_purpose_t purpose)
     zsock_set_rcvtimeo(socket, 0);
     zsock_set_reconnect_ivl(socket, RECONNECT_MS);
     zsock_set_reconnect_ivl_max(socket, RECONNECT_MS_MAX);
-    if (type == ZMQ_ROUTER || purpose == SOCKET_DATA)
-        zsock_set_linger(socket, LINGER_MS);
+    zsock_set_linger(socket, type == ZMQ_ROUTER ? CONTROL_LINGER_MS : 0);
     if (purpose == SOCKET_DATA) {
         int64_t most = MESSAGE_FRAME_BYTES_MAX;
         zmq_setsockopt(zsock_resolve(socket), ZMQ_MAXMSGSIZE, &most, sizeof most);
         zsock_set_sndbuf(socket, DATA_SOCKET_BUFFER_BYTES);
     }
-    if (purpose == SOCKET_DATA && type == ZMQ_DEALER) {
-        // Nothing carries over from one connection to the next, and each starts with a knock.
-        zsock_set_immediate(socket, 1);
+    // A DEALER reconnects in silence, so the producer knocks on each new connection.
+    if (purpose == SOCKET_DATA && type == ZMQ_ROUTER)
         zsock_set_probe_router(socket, 1);
-    }
     return socket;
 }
 

@@ -9,7 +9,7 @@
 //   isActive, status, lastProgress, recentProgress, exception: as in Spark's StreamingQuery;
 //              an exception is null or {message}
 //   totals     {rows, bytes, batches, files, corruptRows, rescuedRows, skippedFiles}, by this
-//              process; a sink counts what it has committed
+//              process; a sink counts the rows, bytes and batches that it has committed
 //   backlog    {files, bytes}: of a source, what it knows of and has not sent
 //
 // Actor to supervisor, from a DEALER, at the start, on progress and at least every
@@ -28,7 +28,7 @@
 
 #include <czmq.h>
 
-enum { CONTROL_HEARTBEAT_MS = 1000 };
+enum { CONTROL_HEARTBEAT_MS = 1000, CONTROL_LINGER_MS = 1000 };
 
 // The socket of the supervisor; no actor can have this name.
 #define CONTROL_SUPERVISOR "@supervisor"

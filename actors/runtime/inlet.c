@@ -111,6 +111,10 @@ void inlet_receive(inlet_t *self, const message_t *message)
         accept_invitation(self, message);
         return;
     }
+    if (message->kind == MESSAGE_KNOCK) {
+        send_message(self, (message_t){.kind = MESSAGE_KNOCK});
+        return;
+    }
     if (message->session != self->session)
         return;
     switch (message->kind) {

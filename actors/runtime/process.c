@@ -75,6 +75,9 @@ static bool open_links(process_t *self, err_t *err)
         zsock_t *socket = sockets_connect(self->sockets, spec->inputs[i]->name, SOCKET_DATA, err);
         if (!socket)
             return false;
+        // With no supervisor, nobody else tells the producer that this consumer has left.
+        if (!self->liaison.supervisor)
+            zsock_set_linger(socket, CONTROL_LINGER_MS);
         self->inlet_sockets[i] = socket;
         actor->inlets[i] = inlet_new(spec->name, transport_send, socket);
     }

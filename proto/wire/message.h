@@ -4,7 +4,8 @@
 // some kinds a second frame, the payload. Envelopes differ from link to link; payloads are shared.
 //
 //   consumer                          producer
-//   KNOCK                         ->                     on every new connection
+//                                 <-  KNOCK              on every new connection
+//   KNOCK                         ->                     in answer, or to end a session
 //                                 <-  INVITE             session; payload: the stream's id
 //   HELLO   batch, hash, bytes    ->                     payload: the link's name
 //                                 <-  WELCOME or REFUSE  payload of REFUSE: the reason

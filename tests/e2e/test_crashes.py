@@ -168,3 +168,13 @@ def test_an_unwritable_table_fails_at_once_and_loses_nothing(pipeline):
     (pipeline.folder / "tables").unlink()
     pipeline.run()
     assert pipeline.values("id") == [1]
+
+
+def test_actors_started_by_hand_end_each_other(pipeline):
+    pipeline.define("id INT")
+    for n in range(25):
+        pipeline.land(f"{n}.json", [{"id": n}])
+        names = ["landing", "bronze"][:: 1 if n % 2 else -1]
+        actors = [pipeline.spawn("actor", pipeline.file, name, "--available-now") for name in names]
+        assert [actor.wait() for actor in actors] == [0, 0]
+    assert pipeline.values("id") == list(range(25))

@@ -201,3 +201,10 @@ def test_each_commit_holds_the_txn_of_its_last_batch(bronze):
     (app_id,) = next(iter(table.history(1)))["weir"]
     assert app_id.startswith("weir:bronze:landing:")
     assert table.transaction_version(app_id) == 1
+
+
+def test_a_checkpoint_that_was_cut_short_is_named(bronze):
+    ingest(bronze, 1)
+    os.truncate(bronze.checkpoint / "landing/data.mdb", 8192)
+    assert "landing is damaged" in bronze.run(expect=1).stderr
+    assert bronze.values("id") == [1]

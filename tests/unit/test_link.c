@@ -43,9 +43,10 @@ static void reconnect(world_t *self)
 {
     if (unit_below(&self->seed, 2))
         queue_clear(&self->to_consumer);
-    queue_clear(&self->to_producer);
+    if (unit_below(&self->seed, 2))
+        queue_clear(&self->to_producer);
     self->connection++;
-    send_to_producer(self, &(message_t){.kind = MESSAGE_KNOCK});
+    queue_push(&self->to_consumer, &(message_t){.kind = MESSAGE_KNOCK});
 }
 
 static void restart_producer(world_t *self)
@@ -62,6 +63,7 @@ static void restart_consumer(world_t *self)
     inlet_destroy(&self->inlet);
     self->inlet = inlet_new("sink", send_to_producer, self);
     queue_clear(&self->to_consumer);
+    queue_clear(&self->to_producer);
     reconnect(self);
 }
 

@@ -36,7 +36,7 @@ NINES = Decimal("9" * 28 + "." + "9" * 10)
 EDGES = {
     "instant": ("TIMESTAMP", INSTANT, [time.replace(tzinfo=UTC) for time in TIMES]),
     "wall": ("TIMESTAMP_NTZ", pa.timestamp("us"), TIMES),
-    "day": ("DATE", pa.date32(), [date(1, 1, 1), date(1582, 10, 10), date(9999, 12, 31)]),
+    "day": ("DATE", pa.date32(), [date(1, 1, 1), date(1582, 10, 4), date(9999, 12, 31)]),
     "text": ("STRING", pa.string(), ["z" * 99, "é" * 33, "a" * 32 + TOP + "b", 'q"\n', "😀" * 40]),
     "wide": (
         "DECIMAL(38,10)",

@@ -43,6 +43,7 @@ static const uint8_t *pack_flags(assembly_t *self, uint8_t *flags, size_t count)
 // byte for each row that says whether it has a value.
 static bool find_rows(assembly_t *self, const layout_t *node, column_t *out)
 {
+    WEIR_ASSERT(self->leaf);
     size_t count = self->pages.level_count, length = 0;
     uint8_t repetition = node->repetition, exists = node->exists, defined = node->defined;
     bool is_innermost = repetition == self->leaf->repetition;

@@ -333,8 +333,9 @@ def test_files_from_spark_read_back(spark, tmp_path, legacy):
         session.sql(query).coalesce(1).write.parquet(str(tmp_path / name))
         return next((tmp_path / name).glob("*.parquet"))
 
-    query = """SELECT array(id, NULL) AS a, array(array(id)) AS b, array(named_struct('x', id)) AS c,
-               map(id, array('v')) AS d, CAST(-id AS DECIMAL(7,2)) AS e,
+    query = """SELECT array(id, NULL) AS a, array(array(id)) AS b,
+               array(named_struct('x', id)) AS c, map(id, array('v')) AS d,
+               CAST(-id AS DECIMAL(7,2)) AS e,
                TIMESTAMP'1850-01-01 00:00:00.000001' AS f FROM range(100)"""
     path = written("new", query, "CORRECTED")
     assert read(path) == rows_of(pq.read_table(path))

@@ -202,6 +202,7 @@ static bool put_entry(delta_table_t *self, const json_t *actions, bool *is_won, 
     delta_path_t path = delta_entry_path(self->path, self->head.version + 1);
     buffer_t text = {0};
     print_entry(actions, &text);
+    WEIR_ASSERT(text.data);
     *is_won = store_put_new(path.text, buffer_span(&text), err) &&
               FAIL_POINT("delta.commit.after_log", err);
     bool ok = *is_won || read_back(self, path.text, buffer_span(&text), is_won, err);

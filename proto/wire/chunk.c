@@ -24,6 +24,7 @@ static size_t values_bytes(const column_t *column)
     if (column->type->kind == TYPE_BOOLEAN)
         return bits_bytes(column->length);
     if (type_is_bytes(column->type))
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): such a column always has offsets
         return column->offsets[column->length];
     return column->length * type_width(column->type);
 }

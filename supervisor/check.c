@@ -35,6 +35,12 @@ static void print_columns(const type_t *schema)
 static void print_actor(const plan_actor_t *actor)
 {
     plan_role_t role = actor->kind->role;
+    if (role == PLAN_FANOUT) {
+        print_line(stdout, "%s %s", plan_role_name(role), actor->name);
+        print_links("from", actor->inputs, actor->input_count);
+        print_links("feeds", actor->consumers, actor->consumer_count);
+        return;
+    }
     print_line(stdout, "%s %s (%s)", plan_role_name(role), actor->name, actor->format);
     print_links("from", actor->inputs, actor->input_count);
     print_line(stdout, "  %-12s%s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->location,

@@ -1,12 +1,14 @@
 // supervisor/kinds.c: the kinds of actor that this program has. A new kind adds its row here.
 #include "supervisor/kinds.h"
+#include "fanout/fanout.h"
 #include "sink/delta_sink.h"
 #include "source/file_source.h"
 
 const plan_kind_t *const *kinds_all(void)
 {
-    static const plan_kind_t *kinds[3];
+    static const plan_kind_t *kinds[4];
     kinds[0] = file_source_plan;
     kinds[1] = delta_sink_plan;
+    kinds[2] = fanout_plan;
     return kinds;
 }

@@ -14,8 +14,9 @@ typedef struct {
     checkpoint_t *checkpoint;
     pool_t *workers;  // spec->threads of them
     pool_t *syncer;   // the one thread that syncs and commits
-    inlet_t **inlets; // one for each of spec->inputs
-    hub_t *hub;       // with an outlet for each of spec->consumers; NULL if there are none
+    inlet_t **inlets; // one for each of spec->inputs, and then a fan-out's side links
+    size_t inlet_count;
+    hub_t *hub; // with an outlet for each of spec->consumers; NULL if there are none
     report_t report;
     bool is_stopping; // asked to drain
 
@@ -37,6 +38,11 @@ typedef struct {
     // Every task has come back by now. What it adds to `changes` is stored with the last report.
     void (*close)(void *self, changes_t *changes);
 } actor_kind_t;
+
+static inline const plan_actor_t *actor_producer(const actor_t *self, size_t inlet)
+{
+    return self->spec->inputs[MIN_OF(inlet, self->spec->input_count - 1)];
+}
 
 // Asks for a round at this steady time. It holds until the next round only.
 static inline void actor_wake_at(actor_t *self, int64_t steady_ms)

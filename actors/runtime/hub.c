@@ -2,6 +2,8 @@
 #include "runtime/hub.h"
 #include "base/memory.h"
 
+enum { LINKS_MAX = 4096 };
+
 typedef struct {
     hub_t *hub;
     outlet_t *outlet;
@@ -13,6 +15,7 @@ struct hub {
     void *context;
     uint64_t first_session, next_session;
     frame_t *stream;
+    position_t head;
     buffer_t links;   // of link_t *
     queue_t knockers; // whose payloads are their routes
 };
@@ -76,8 +79,11 @@ outlet_t *hub_outlet(const hub_t *self, size_t index)
 static void invite(hub_t *self, span_t route)
 {
     if (self->stream) {
-        message_t invitation = {
-            .kind = MESSAGE_INVITE, .session = self->next_session++, .payload = self->stream};
+        message_t invitation = {.kind = MESSAGE_INVITE,
+                                .session = self->next_session++,
+                                .batch = self->head.batch,
+                                .hash = self->head.hash,
+                                .payload = self->stream};
         self->send(self->context, route, &invitation);
         return;
     }
@@ -95,6 +101,23 @@ void hub_open(hub_t *self, const char *stream)
         invite(self, frame_span(knocker.payload));
         frame_destroy(&knocker.payload);
     }
+}
+
+void hub_set_head(hub_t *self, position_t head)
+{
+    self->head = head;
+}
+
+outcome_t hub_outcome(const hub_t *self, size_t count, bool is_stopping)
+{
+    outcome_t outcome = OUTCOME_STOPPED;
+    for (size_t i = 0; i < count; i++) {
+        if (!outlet_is_settled(hub_outlet(self, i), is_stopping))
+            return OUTCOME_NONE;
+        if (hub_outlet(self, i)->farewell == OUTCOME_FINISHED)
+            outcome = OUTCOME_FINISHED;
+    }
+    return outcome;
 }
 
 static bool spans_equal(span_t left, span_t right)
@@ -116,6 +139,22 @@ static link_t *find_link(const hub_t *self, span_t route, const message_t *messa
     return NULL;
 }
 
+static link_t *add_side_link(hub_t *self, span_t name)
+{
+    if (name.size == 0 || name.size >= LINK_TEXT_BYTES || hub_count(self) == LINKS_MAX)
+        return NULL;
+    char text[LINK_TEXT_BYTES] = {0};
+    memcpy(text, name.data, name.size);
+    for (size_t i = 0; i < hub_count(self); i++) {
+        size_t size = strlen(hub_outlet(self, i)->name);
+        if (strncmp(text, hub_outlet(self, i)->name, size) == 0 && text[size] == '/') {
+            hub_add_outlet(self, text);
+            return link_at(self, hub_count(self) - 1);
+        }
+    }
+    return NULL;
+}
+
 static void refuse_stranger(hub_t *self, span_t route, uint64_t session)
 {
     static const char reason[] = "it has no consumer of that name; run every actor from the same "
@@ -130,6 +169,8 @@ static void refuse_stranger(hub_t *self, span_t route, uint64_t session)
 void hub_receive(hub_t *self, span_t route, const message_t *message)
 {
     link_t *link = find_link(self, route, message);
+    if (!link && message->kind == MESSAGE_HELLO)
+        link = add_side_link(self, frame_span(message->payload));
     if (message->kind == MESSAGE_KNOCK) {
         if (link)
             outlet_disconnect(link->outlet);

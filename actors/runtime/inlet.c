@@ -58,6 +58,7 @@ static char *payload_text(const message_t *message)
 static void accept_invitation(inlet_t *self, const message_t *invite)
 {
     self->session = invite->session;
+    self->head = (position_t){invite->batch, invite->hash};
     char *stream = payload_text(invite);
     // Marks count batches of one stream, and mean nothing in another.
     if (strcmp(stream, self->stream) != 0)
@@ -125,7 +126,7 @@ void inlet_receive(inlet_t *self, const message_t *message)
         }
         break;
     case MESSAGE_REFUSE:
-        if (self->state == INLET_ASKING) {
+        if (self->state == INLET_ASKING || self->state == INLET_OPEN) {
             self->state = INLET_REFUSED;
             free(self->refusal);
             self->refusal = payload_text(message);

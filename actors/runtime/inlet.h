@@ -33,6 +33,7 @@ typedef struct {
     inlet_state_t state;
     uint64_t epoch;
     char stream[LINK_TEXT_BYTES]; // the id in the latest invitation
+    position_t head;              // where the stream ended then
     char *refusal;                // the producer's reason, in INLET_REFUSED
     outcome_t outcome;            // set once nothing more will be queued
     size_t whole_batches;         // ENDs in the queue

@@ -30,9 +30,9 @@ static outcome_t fate(const json_t *gone, const plan_actor_t *neighbour)
 static void note_gone(actor_t *actor, const json_t *gone)
 {
     const plan_actor_t *spec = actor->spec;
-    for (size_t i = 0; i < spec->input_count; i++) {
-        if (fate(gone, spec->inputs[i]) != OUTCOME_NONE)
-            inlet_lose_producer(actor->inlets[i], fate(gone, spec->inputs[i]));
+    for (size_t i = 0; i < actor->inlet_count; i++) {
+        if (fate(gone, actor_producer(actor, i)) != OUTCOME_NONE)
+            inlet_lose_producer(actor->inlets[i], fate(gone, actor_producer(actor, i)));
     }
     for (size_t i = 0; i < spec->consumer_count; i++) {
         if (fate(gone, spec->consumers[i]) != OUTCOME_NONE)

@@ -94,6 +94,14 @@ void outlet_disconnect(outlet_t *self)
         end_session(self, OUTLET_UNCONNECTED);
 }
 
+void outlet_restart(outlet_t *self)
+{
+    if (self->state != OUTLET_ASKED && self->state != OUTLET_OPEN)
+        return;
+    outlet_disconnect(self);
+    send_message(self, (message_t){.kind = MESSAGE_KNOCK});
+}
+
 void outlet_welcome(outlet_t *self)
 {
     WEIR_ASSERT(self->state == OUTLET_ASKED);
@@ -103,8 +111,8 @@ void outlet_welcome(outlet_t *self)
 
 void outlet_refuse(outlet_t *self, const char *reason)
 {
-    WEIR_ASSERT(self->state == OUTLET_ASKED);
-    self->state = OUTLET_UNCONNECTED;
+    WEIR_ASSERT(self->state == OUTLET_ASKED || self->state == OUTLET_OPEN);
+    end_session(self, OUTLET_UNCONNECTED);
     send_message(self, (message_t){.kind = MESSAGE_REFUSE,
                                    .payload = frame_copy((span_t){reason, strlen(reason)})});
 }

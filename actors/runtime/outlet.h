@@ -47,7 +47,11 @@ void outlet_lose_consumer(outlet_t *self, outcome_t outcome);
 // The session is over, and the consumer will start another.
 void outlet_disconnect(outlet_t *self);
 
+// Ends the session, and has the consumer start another from where it then stands.
+void outlet_restart(outlet_t *self);
+
 void outlet_welcome(outlet_t *self);
+// In answer to a hello, or when a batch that the consumer needs cannot be had.
 void outlet_refuse(outlet_t *self, const char *reason);
 
 // These send the batch at `position`, and borrow their frames.
@@ -59,3 +63,12 @@ void outlet_end(outlet_t *self, uint64_t hash, frame_t *progress);
 void outlet_finish(outlet_t *self, outcome_t outcome);
 // Tells a consumer that has left that its last acknowledgement is stored.
 void outlet_close(outlet_t *self);
+
+// Whether this consumer gives its producer no reason to stay.
+static inline bool outlet_is_settled(const outlet_t *self, bool is_stopping)
+{
+    if (self->state != OUTLET_OPEN)
+        return self->state >= OUTLET_LEFT || is_stopping;
+    return is_stopping && self->outcome == OUTCOME_STOPPED &&
+           self->committed == self->position.batch;
+}

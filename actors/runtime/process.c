@@ -71,15 +71,21 @@ static bool open_links(process_t *self, err_t *err)
         for (size_t i = 0; i < spec->consumer_count; i++)
             hub_add_outlet(actor->hub, spec->consumers[i]->name);
     }
-    for (size_t i = 0; i < spec->input_count; i++) {
-        zsock_t *socket = sockets_connect(self->sockets, spec->inputs[i]->name, SOCKET_DATA, err);
+    for (size_t i = 0; i < actor->inlet_count; i++) {
+        zsock_t *socket =
+            sockets_connect(self->sockets, actor_producer(actor, i)->name, SOCKET_DATA, err);
         if (!socket)
             return false;
         // With no supervisor, nobody else tells the producer that this consumer has left.
         if (!self->liaison.supervisor)
             zsock_set_linger(socket, CONTROL_LINGER_MS);
         self->inlet_sockets[i] = socket;
-        actor->inlets[i] = inlet_new(spec->name, transport_send, socket);
+        char *name =
+            i < spec->input_count
+                ? memory_strdup(spec->name)
+                : memory_printf("%s/%s", spec->name, spec->consumers[i - spec->input_count]->name);
+        actor->inlets[i] = inlet_new(name, transport_send, socket);
+        free(name);
     }
     return true;
 }
@@ -145,7 +151,7 @@ static void take_events(process_t *self, const zmq_pollitem_t *items)
         liaison_answer(&self->liaison);
     if (items[HUB].revents)
         transport_feed_hub(self->hub_socket, actor->hub);
-    for (size_t i = 0; i < actor->spec->input_count; i++) {
+    for (size_t i = 0; i < actor->inlet_count; i++) {
         if (items[FIRST_INLET + i].revents)
             transport_feed_inlet(self->inlet_sockets[i], actor->inlets[i]);
     }
@@ -156,7 +162,7 @@ static void take_events(process_t *self, const zmq_pollitem_t *items)
 static void loop(process_t *self)
 {
     actor_t *actor = &self->actor;
-    size_t count = FIRST_INLET + actor->spec->input_count;
+    size_t count = FIRST_INLET + actor->inlet_count;
     zmq_pollitem_t *items = NEW(zmq_pollitem_t, count);
     items[WORKERS] = poll_item(NULL, pool_descriptor(actor->workers));
     items[SYNCER] = poll_item(NULL, pool_descriptor(actor->syncer));
@@ -190,7 +196,7 @@ static void tell_neighbours_of_failure(actor_t *actor)
 {
     for (size_t i = 0; actor->hub && i < hub_count(actor->hub); i++)
         outlet_finish(hub_outlet(actor->hub, i), OUTCOME_FAILED);
-    for (size_t i = 0; i < actor->spec->input_count; i++) {
+    for (size_t i = 0; i < actor->inlet_count; i++) {
         if (actor->inlets[i])
             inlet_leave(actor->inlets[i], OUTCOME_FAILED);
     }
@@ -236,7 +242,7 @@ static void wind_up(process_t *self)
 static void release(process_t *self)
 {
     actor_t *actor = &self->actor;
-    for (size_t i = 0; i < actor->spec->input_count; i++) {
+    for (size_t i = 0; i < actor->inlet_count; i++) {
         inlet_destroy(&actor->inlets[i]);
         zsock_destroy(&self->inlet_sockets[i]);
     }
@@ -259,15 +265,18 @@ process_exit_t process_run(const plan_t *plan, const plan_actor_t *spec, const c
 {
     log_set_name(spec->name);
     tune_process();
+    size_t inlet_count =
+        spec->input_count + (spec->kind->role == PLAN_FANOUT ? spec->consumer_count : 0);
     process_t self = {
         .actor = {.plan = plan,
                   .spec = spec,
-                  .inlets = NEW(inlet_t *, spec->input_count),
+                  .inlets = NEW(inlet_t *, inlet_count),
+                  .inlet_count = inlet_count,
                   .now_ms = clock_steady_ms(),
                   .descriptor = -1},
         .kind = (const actor_kind_t *)spec->kind,
         .liaison = {.actor = &self.actor},
-        .inlet_sockets = NEW(zsock_t *, spec->input_count),
+        .inlet_sockets = NEW(zsock_t *, inlet_count),
         .lock = -1,
         .signals = run_id ? -1 : catch_stop_signals(),
     };

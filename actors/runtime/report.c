@@ -151,12 +151,15 @@ json_t *report_document(const report_t *self, bool with_recent)
                   is_active && (self->is_busy || self->backlog.files), "isTriggerActive",
                   is_active && self->is_busy);
     json_t *last = json_array_get(self->recent, json_array_size(self->recent) - 1);
-    return json_pack("{ss ss so? ss? ss? ss sb so sO? sO* sO? so s{sI sI}}", "name",
-                     self->spec->name, "kind", role_name(self), "pid",
-                     self->run_id ? json_integer(getpid()) : NULL, "id",
-                     *self->id.text ? self->id.text : NULL, "runId", self->run_id, "state",
-                     self->state, "isActive", is_active, "status", status, "lastProgress", last,
-                     "recentProgress", with_recent ? self->recent : NULL, "exception",
-                     self->exception, "totals", totals_document(self), "backlog", "files",
-                     (json_int_t)self->backlog.files, "bytes", (json_int_t)self->backlog.bytes);
+    json_t *document =
+        json_pack("{ss ss so? ss? ss? ss sb so sO? sO* sO? so s{sI sI}}", "name", self->spec->name,
+                  "kind", role_name(self), "pid", self->run_id ? json_integer(getpid()) : NULL,
+                  "id", *self->id.text ? self->id.text : NULL, "runId", self->run_id, "state",
+                  self->state, "isActive", is_active, "status", status, "lastProgress", last,
+                  "recentProgress", with_recent ? self->recent : NULL, "exception", self->exception,
+                  "totals", totals_document(self), "backlog", "files",
+                  (json_int_t)self->backlog.files, "bytes", (json_int_t)self->backlog.bytes);
+    if (self->describe)
+        json_object_update_new(document, self->describe(self->context));
+    return document;
 }

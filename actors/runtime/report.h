@@ -18,6 +18,9 @@ typedef struct {
     struct {
         int64_t files, bytes;
     } backlog;
+    // If not NULL, gives an object of more members, of the kind's own.
+    json_t *(*describe)(const void *context);
+    const void *context;
     json_t *recent; // an array of progress, oldest first
     json_t *exception;
 } report_t;

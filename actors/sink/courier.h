@@ -6,7 +6,7 @@
 #include "sink/target.h"
 
 typedef enum {
-    PARCEL_LOCATE,  // input, stream -> position
+    PARCEL_LOCATE,  // input, stream, position -> position
     PARCEL_PREPARE, // schema -> layout
     PARCEL_ROWS,    // chunks, schema, layout
     PARCEL_COMMIT,  // advances, progress -> report, size_bytes

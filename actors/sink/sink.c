@@ -166,14 +166,9 @@ static void tend_link(sink_t *self, input_t *input)
     input->epoch = inlet->epoch;
 
     if (inlet->state == INLET_REFUSED) {
-        const plan_actor_t *producer = self->actor->spec->inputs[index];
         err_t err;
         err_set(&err, ERR_REFUSED, "%s cannot go on from where this sink stands: %s",
-                producer->name, inlet->refusal);
-        err_hint(&err,
-                 "put back the newest copy of %s, or start again with a new checkpoint and a "
-                 "new table",
-                 producer->checkpoint);
+                plan_origin(self->actor->spec->inputs[index])->name, inlet->refusal);
         actor_fail(self->actor, &err);
     } else if (inlet->state == INLET_INVITED && !input->is_locating) {
         if (strcmp(inlet->stream, input->stream) == 0) {
@@ -183,6 +178,7 @@ static void tend_link(sink_t *self, input_t *input)
         parcel_t *parcel = parcel_new(PARCEL_LOCATE);
         parcel->input = index;
         memcpy(parcel->stream, inlet->stream, sizeof parcel->stream);
+        parcel->position = inlet->head;
         input->is_locating = true;
         courier_send(&self->courier, &parcel);
     }

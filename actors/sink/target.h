@@ -19,7 +19,8 @@ typedef struct {
     void (*close)(void *self);
     char *(*describe)(const void *self);
 
-    // Says from where an input must send this stream, or refuses it.
+    // Says from where an input must send this stream, or refuses it. `*position` comes in as the
+    // stream's end so far.
     bool (*locate)(void *self, size_t input, const char *stream, position_t *position, err_t *err);
     // Gets ready for rows of a schema. `*layout` serves all schemas so far, and lives until close.
     bool (*prepare)(void *self, const type_t *schema, const void **layout, err_t *err);

@@ -24,6 +24,11 @@ typedef struct {
 // A new stream gets an id that tells of its `origin`, and is stored before this returns.
 MUST_USE bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err);
 
+static inline position_t ledger_head(const ledger_t *self)
+{
+    return (position_t){self->history.batch_count, self->hash};
+}
+
 // The entry borrows from `storage`.
 MUST_USE bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage,
                           ledger_entry_t *entry, err_t *err);

@@ -2,9 +2,8 @@
 //
 // 1. A batch's END leaves only after its recipe is durable. Its chunks leave at once, and are void
 //    without the END.
-// 2. Each consumer has a cursor. One behind the ledger's end reads recipes again; one at the end
-// may
-//    lead, which is to read new input. One leads at a time.
+// 2. Each link has a cursor. One behind the ledger's end reads recipes again, and if that fails,
+//    only its link is refused. The consumer's main link alone may lead: read new input.
 // 3. A reading outlives its jobs and its sealing, even when its consumer has gone.
 #include "base/clock.h"
 #include "base/fail_point.h"
@@ -42,7 +41,7 @@ struct source {
     const driver_t *driver;
     void *input;
     ledger_t ledger;
-    cursor_t *cursors;
+    buffer_t cursors; // of cursor_t *, one for each of the hub's outlets
     cursor_t *leader;
 
     lane_t sealings;
@@ -63,6 +62,19 @@ static void fail(source_t *self, const err_t *err)
         actor_fail(self->actor, err);
     if (self->failure.kind == ERR_NONE)
         self->failure = *err;
+}
+
+static void fail_reading(cursor_t *cursor, const err_t *err)
+{
+    if (cursor == cursor->source->leader || err->kind == ERR_TRANSIENT)
+        fail(cursor->source, err);
+    else
+        outlet_refuse(cursor->outlet, err->text);
+}
+
+static cursor_t *cursor_at(const source_t *self, size_t index)
+{
+    return BUFFER_ITEMS(&self->cursors, cursor_t *)[index];
 }
 
 static void drop_reading(cursor_t *cursor, bool is_stored)
@@ -106,7 +118,7 @@ static void job_done(task_t *task)
     if (is_wanted(cursor) && cursor->source->failure.kind == ERR_NONE) {
         if (!FAIL_POINT("source.before_chunk", &err) ||
             !methods->take_in(cursor->reading, job, &err)) {
-            fail(cursor->source, &err);
+            fail_reading(cursor, &err);
         } else if (job->chunk) {
             if (!cursor->outlet->in_batch)
                 outlet_begin(cursor->outlet, cursor->entry.time_ms);
@@ -140,6 +152,7 @@ static void sealing_done(task_t *task)
     } else if (sealing->progress) {
         self->ledger.hash = sealing->ledger.hash;
         self->ledger.history.batch_count++;
+        hub_set_head(self->actor->hub, ledger_head(&self->ledger));
         self->actor->report.totals.batches++;
         self->actor->report.totals.rows += (int64_t)cursor->rows;
         report_add_progress(&self->actor->report, json_incref(sealing->progress));
@@ -189,7 +202,7 @@ static void seal(source_t *self, cursor_t *cursor)
     }
 }
 
-static void end_replay(source_t *self, cursor_t *cursor)
+static void end_replay(cursor_t *cursor)
 {
     drop_reading(cursor, false);
     err_t err;
@@ -199,7 +212,7 @@ static void end_replay(source_t *self, cursor_t *cursor)
     }
     err_set(&err, ERR_REFUSED, "batch %" PRIu64 " had %" PRIu64 " rows, and now has %" PRIu64,
             cursor->outlet->position.batch, cursor->entry.rows, cursor->rows);
-    fail(self, &err);
+    fail_reading(cursor, &err);
 }
 
 static void feed(source_t *self, cursor_t *cursor)
@@ -218,7 +231,7 @@ static void feed(source_t *self, cursor_t *cursor)
         if (cursor == self->leader)
             seal(self, cursor);
         else
-            end_replay(self, cursor);
+            end_replay(cursor);
         // Something else may have become possible, with no event to tell of it.
         actor_wake_at(self->actor, 0);
         return;
@@ -235,7 +248,7 @@ static void start_replay(source_t *self, cursor_t *cursor)
     if (cursor->reading)
         outlet_begin(cursor->outlet, cursor->entry.time_ms);
     else
-        fail(self, &err);
+        fail_reading(cursor, &err);
 }
 
 static void start_reading(source_t *self, cursor_t *cursor)
@@ -248,7 +261,7 @@ static void start_reading(source_t *self, cursor_t *cursor)
         outlet_finish(outlet, OUTCOME_STOPPED);
     } else if (outlet->position.batch < self->ledger.history.batch_count) {
         start_replay(self, cursor);
-    } else if (!self->leader) {
+    } else if (cursor == cursor_at(self, 0)) {
         supply_t supply = self->driver->poll(self->input, true);
         if (supply == SUPPLY_EXHAUSTED)
             outlet_finish(outlet, OUTCOME_FINISHED);
@@ -264,12 +277,17 @@ static void answer_hello(source_t *self, outlet_t *outlet)
 {
     err_t err;
     uint64_t batch = MIN_OF(outlet->position.batch, self->ledger.history.batch_count), own_hash;
-    if (!ledger_hash_before(&self->ledger, batch, &own_hash, &err))
+    if (!ledger_hash_before(&self->ledger, batch, &own_hash, &err)) {
         actor_fail(self->actor, &err);
-    else if (history_admits(self->ledger.history, outlet->position, own_hash, &err))
+    } else if (history_admits(self->ledger.history, outlet->position, own_hash, &err)) {
         outlet_welcome(outlet);
-    else
+    } else {
+        err_append(
+            &err,
+            "put back the newest copy of %s, or start again with a new checkpoint and a new table",
+            self->actor->spec->checkpoint);
         outlet_refuse(outlet, err.text);
+    }
 }
 
 static void advance_cursor(source_t *self, cursor_t *cursor)
@@ -292,30 +310,25 @@ static void advance_cursor(source_t *self, cursor_t *cursor)
         feed(self, cursor);
 }
 
-// Whether this consumer gives the source no reason to stay.
-static bool is_settled(const source_t *self, const cursor_t *cursor)
-{
-    const outlet_t *outlet = cursor->outlet;
-    if (cursor->reading)
-        return false;
-    if (outlet->state != OUTLET_OPEN)
-        return outlet->state >= OUTLET_LEFT || self->actor->is_stopping ||
-               self->failure.kind != ERR_NONE;
-    return outlet->outcome == OUTCOME_STOPPED && outlet->committed == outlet->position.batch;
-}
-
 static void end_if_settled(source_t *self)
 {
-    outcome_t outcome = OUTCOME_STOPPED;
-    for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
-        if (!is_settled(self, &self->cursors[i]))
-            return;
-        if (self->cursors[i].outlet->farewell == OUTCOME_FINISHED)
-            outcome = OUTCOME_FINISHED;
-    }
-    if (self->failure.kind != ERR_NONE)
+    bool has_failed = self->failure.kind != ERR_NONE;
+    outcome_t outcome = hub_outcome(self->actor->hub, 1, self->actor->is_stopping || has_failed);
+    if (outcome == OUTCOME_NONE || self->leader)
+        return;
+    if (has_failed)
         actor_fail(self->actor, &self->failure);
     actor_end(self->actor, outcome);
+}
+
+static void add_cursors(source_t *self)
+{
+    hub_t *hub = self->actor->hub;
+    for (size_t i = BUFFER_COUNT(&self->cursors, cursor_t *); i < hub_count(hub); i++) {
+        cursor_t *cursor = NEW(cursor_t, 1);
+        *cursor = (cursor_t){.source = self, .outlet = hub_outlet(hub, i)};
+        *BUFFER_PUSH(&self->cursors, cursor_t *) = cursor;
+    }
 }
 
 void source_advance(void *state)
@@ -324,16 +337,16 @@ void source_advance(void *state)
     report_t *report = &self->actor->report;
     self->driver->poll(self->input, false);
     err_kind_t failure_before = self->failure.kind;
-    uint64_t committed = UINT64_MAX;
+    add_cursors(self);
     report->is_busy = false;
     for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
-        advance_cursor(self, &self->cursors[i]);
-        committed = MIN_OF(committed, self->cursors[i].outlet->committed);
-        report->is_busy |= self->cursors[i].reading != NULL;
+        advance_cursor(self, cursor_at(self, i));
+        report->is_busy |= cursor_at(self, i)->reading != NULL;
     }
     if (self->failure.kind != failure_before)
         actor_wake_at(self->actor, 0);
-    self->ledger.history.committed = MAX_OF(self->ledger.history.committed, committed);
+    self->ledger.history.committed =
+        MAX_OF(self->ledger.history.committed, cursor_at(self, 0)->outlet->committed);
     bool has_interval = self->actor->spec->trigger.kind == TRIGGER_INTERVAL;
     report->message = report->is_busy ? "Processing new data"
                       : has_interval  ? "Waiting for next trigger"
@@ -351,9 +364,7 @@ void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
         return NULL;
     source_t *self = NEW(source_t, 1);
     *self = (source_t){.actor = actor, .driver = driver, .input = input, .ledger = ledger};
-    self->cursors = NEW(cursor_t, hub_count(actor->hub));
-    for (size_t i = 0; i < hub_count(actor->hub); i++)
-        self->cursors[i] = (cursor_t){.source = self, .outlet = hub_outlet(actor->hub, i)};
+    hub_set_head(actor->hub, ledger_head(&ledger));
     hub_open(actor->hub, ledger.stream.text);
     return self;
 }
@@ -361,13 +372,14 @@ void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
 void source_close(void *state, changes_t *changes)
 {
     source_t *self = state;
-    for (size_t i = 0; i < hub_count(self->actor->hub); i++) {
-        if (self->cursors[i].reading)
-            drop_reading(&self->cursors[i], false);
+    for (size_t i = 0; i < BUFFER_COUNT(&self->cursors, cursor_t *); i++) {
+        if (cursor_at(self, i)->reading)
+            drop_reading(cursor_at(self, i), false);
+        free(cursor_at(self, i));
     }
     if (self->ledger.checkpoint)
         ledger_store(&self->ledger, changes);
     self->driver->close(self->input);
-    free(self->cursors);
+    buffer_free(&self->cursors);
     free(self);
 }

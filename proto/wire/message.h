@@ -6,9 +6,9 @@
 //   consumer                          producer
 //                                 <-  KNOCK              on every new connection
 //   KNOCK                         ->                     in answer, or to end a session
-//                                 <-  INVITE             session; payload: the stream's id
+//                                 <-  INVITE  batch, hash of the stream's end; payload: its id
 //   HELLO   batch, hash, bytes    ->                     payload: the link's name
-//                                 <-  WELCOME or REFUSE  payload of REFUSE: the reason
+//                                 <-  WELCOME or REFUSE  REFUSE, also later on, has the reason
 //                                 <-  BEGIN   batch, time_ms
 //                                 <-  CHUNK   batch, index, rows; payload: wire/chunk.h
 //                                 <-  END     batch, index, rows, hash; payload: progress

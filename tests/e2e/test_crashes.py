@@ -14,12 +14,15 @@ from support import ROOT, wait_until
 
 FILES, ROWS_PER_FILE = 6, 40
 
+# The others are visited by the tests of their own features.
+MAIN_JOB_POINTS = ("checkpoint.", "delta.", "sink.", "source.", "store.")
+
 
 def fail_points():
     found = set()
     for path in (ROOT / "actors").rglob("*.c"):
         found |= set(re.findall(r'FAIL_POINT\("([^"]+)"', path.read_text()))
-    return sorted(found)
+    return sorted(point for point in found if point.startswith(MAIN_JOB_POINTS))
 
 
 def define_and_land(pipeline):

@@ -109,11 +109,6 @@ UNSUPPORTED = {
     "dbfs": ("checkpointLocation: dbfs:/c\n" + GOOD, 1),
     "realTime": ("trigger: realTime\n" + GOOD, 1),
     "secret": (in_sink("threads: ${secret:a/b}"), 10),
-    "fan-out": (GOOD + "  copy: {from: landing, table: copy}\n", 10),
-    "union": (
-        GOOD.replace("sinks:", SECOND_SOURCE).replace("m: landing", "m: [landing, other]"),
-        9,
-    ),
     "existing files": (in_source("cloudFiles.includeExistingFiles: false"), 6),
 }
 MISTAKES |= {name: (*case, "not supported by this version") for name, case in UNSUPPORTED.items()}

@@ -104,7 +104,8 @@ static void put_reference(buffer_t *out)
     buffer_append_text(out, "\n### `restart`\n");
     put_table(out, plan_restart_options);
     for (const plan_kind_t *const *kind = kinds_all(); *kind; kind++)
-        put_kind(out, *kind);
+        if ((*kind)->title)
+            put_kind(out, *kind);
     put_harmless(out);
 }
 

@@ -8,13 +8,19 @@
 
 const option_t plan_actor_options[] = {
     {"format", OPTION_TEXT, .help = "What a source reads or a sink writes; see below."},
-    {"from", OPTION_NAMES, .help = "For a sink: the source whose rows it takes."},
+    {"from", OPTION_NAMES,
+     .help = "For a sink: the source whose rows it takes, or a list of them for their union by "
+             "column name."},
     {"trigger", OPTION_TEXT,
-     .help = "As at the top level, for this actor and the one linked to it."},
+     .help = "As at the top level, for this actor. One with no trigger of its own follows those "
+             "linked to it, if they are its only links and agree."},
     {"threads", OPTION_INTEGER, .min = 1, .max = 1024,
      .help = "Worker threads. By default, one for each core that the process may use."},
     {"memory", OPTION_BYTES, "256 MiB", .min = 16 * MIB, .max = 1024 * GIB,
      .help = "The budget for the rows that the actor holds at one time."},
+    {"spillQuota", OPTION_BYTES, "4 GiB", .max = INT64_MAX,
+     .help = "For an actor with several consumers: the most that its fan-out keeps on disk for "
+             "those that are behind. It never takes more than a quarter of the free space."},
     {"restart", OPTION_MAP, .help = "When the supervisor restarts the actor; see below."},
     {0},
 };
@@ -32,7 +38,8 @@ const option_t plan_restart_options[] = {
 
 const char *plan_role_name(plan_role_t role)
 {
-    return role == PLAN_SOURCE ? "source" : "sink";
+    static const char *const names[] = {"source", "sink", "fanout"};
+    return names[role];
 }
 
 typedef struct {
@@ -46,7 +53,7 @@ static const variant_t *list_variants(const draft_t *draft)
     arena_t *arena = &draft->origin->arena;
     buffer_t list = {0};
     for (const plan_kind_t *const *kind = draft->request->kinds; *kind; kind++)
-        for (char *rest = arena_strdup(arena, (*kind)->formats); rest;)
+        for (char *rest = arena_strdup(arena, (*kind)->formats); rest && *rest;)
             *BUFFER_PUSH(&list, variant_t) = (variant_t){*kind, strsep(&rest, "|")};
     *BUFFER_PUSH(&list, variant_t) = (variant_t){0};
     const variant_t *variants = arena_copy(arena, list.data, list.size);
@@ -196,9 +203,11 @@ static bool read_options(draft_actor_t *self, const plan_t *plan, err_t *err)
     int64_t threads = document_integer(actor->options, "threads");
     actor->threads = threads ? (uint32_t)threads : cpu_count();
     actor->memory_bytes = (size_t)document_integer(actor->options, "memory");
+    actor->spill_quota_bytes = document_integer(actor->options, "spillQuota");
     // What is left shapes the rows, and may be compared from one run to the next.
     json_object_del(actor->options, "threads");
     json_object_del(actor->options, "memory");
+    json_object_del(actor->options, "spillQuota");
     const node_item_t *trigger = section_find(&self->section, "trigger");
     self->has_trigger = trigger != NULL;
     return !trigger || draft_read_trigger(self->section.origin, trigger, &actor->trigger, err);

@@ -28,6 +28,11 @@ MUST_USE bool draft_add_actor(draft_t *self, plan_role_t role, const node_item_t
 MUST_USE bool draft_link(draft_t *self, err_t *err);
 // Refuses folders that lie in each other's way. The kinds have set each location by now.
 MUST_USE bool draft_check_places(const draft_t *self, err_t *err);
+// Puts a fan-out behind each actor that has several consumers. The draft's actors are stale after.
+void draft_add_fanouts(draft_t *self);
+
+// Sets an actor's `input_schema`, once its inputs are resolved.
+MUST_USE bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry, err_t *err);
 
 // What the stages share.
 MUST_USE bool draft_read_trigger(origin_t *origin, const node_item_t *item, trigger_t *trigger,

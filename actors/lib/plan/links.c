@@ -38,15 +38,10 @@ static bool add_link(draft_t *self, const char *name, plan_actor_t *consumer, si
     if (!found || found->kind->role == PLAN_SINK)
         return fail_unknown_input(self, name, line, err);
     plan_actor_t *input = draft_of(self, found)->actor;
-    if (consumer->input_count > 0)
+    if (input->consumer_count > 0 && input->consumers[input->consumer_count - 1] == consumer)
         return origin_fail(self->origin, line, err,
-                           "from: several inputs are not supported by this version; give each "
-                           "source its own sink, which may write to the same table");
-    if (input->consumer_count > 0)
-        return origin_fail(self->origin, line, err,
-                           "from: '%s' already feeds '%s', and several consumers are not supported "
-                           "by this version; declare a second source on the same folder",
-                           name, input->consumers[0]->name);
+                           "from: '%s' is listed twice, which would double its rows; remove one",
+                           name);
     arena_t *arena = &self->origin->arena;
     consumer->inputs = appended(arena, consumer->inputs, &consumer->input_count, input);
     input->consumers = appended(arena, input->consumers, &input->consumer_count, consumer);
@@ -76,16 +71,41 @@ static bool link_inputs(draft_t *self, const draft_actor_t *entry, err_t *err)
                        self->plan->actors[0].name);
 }
 
+static bool triggers_equal(trigger_t left, trigger_t right)
+{
+    return left.kind == right.kind && left.interval_ms == right.interval_ms;
+}
+
 // Spark puts the trigger on the writing side, so either end of a link may set it for both.
 static trigger_t settle_trigger(const draft_t *self, const draft_actor_t *entry)
 {
     const plan_actor_t *actor = entry->actor;
-    const plan_actor_t *linked = actor->input_count ? actor->inputs[0] : actor->consumers[0];
     if (self->request->available_now)
         return (trigger_t){.kind = TRIGGER_AVAILABLE_NOW};
     if (entry->has_trigger)
         return actor->trigger;
-    return draft_of(self, linked)->has_trigger ? linked->trigger : self->trigger;
+    bool is_source = actor->input_count == 0;
+    const plan_actor_t **linked = is_source ? actor->consumers : actor->inputs;
+    for (size_t i = 0; i < (is_source ? actor->consumer_count : actor->input_count); i++) {
+        if (!draft_of(self, linked[i])->has_trigger ||
+            !triggers_equal(linked[i]->trigger, linked[0]->trigger))
+            return self->trigger;
+    }
+    return linked[0]->trigger;
+}
+
+static bool check_end(const draft_t *self, const draft_actor_t *entry, err_t *err)
+{
+    const plan_actor_t *actor = entry->actor;
+    for (size_t i = 0; actor->trigger.kind == TRIGGER_AVAILABLE_NOW && i < actor->input_count;
+         i++) {
+        if (actor->inputs[i]->trigger.kind != TRIGGER_AVAILABLE_NOW)
+            return origin_fail(self->origin, section_line(&entry->section, "trigger"), err,
+                               "%s cannot end while '%s' runs on; remove one of the two triggers, "
+                               "or give this sink a source of its own",
+                               entry->section.title, actor->inputs[i]->name);
+    }
+    return true;
 }
 
 bool draft_link(draft_t *self, err_t *err)
@@ -103,14 +123,10 @@ bool draft_link(draft_t *self, err_t *err)
                                "nothing reads %s; add a sink with 'from: %s', or remove it",
                                section->title, actor->name);
         actor->trigger = settle_trigger(self, &self->actors[i]);
-        bool ends = actor->trigger.kind == TRIGGER_AVAILABLE_NOW;
         if (actor->input_count == 0)
-            plan->available_now &= ends;
-        else if (ends && actor->inputs[0]->trigger.kind != TRIGGER_AVAILABLE_NOW)
-            return origin_fail(self->origin, section_line(section, "trigger"), err,
-                               "%s cannot end while '%s' runs on an interval; remove one of the "
-                               "two triggers",
-                               section->title, actor->inputs[0]->name);
+            plan->available_now &= actor->trigger.kind == TRIGGER_AVAILABLE_NOW;
+        if (!check_end(self, &self->actors[i], err))
+            return false;
     }
     return true;
 }

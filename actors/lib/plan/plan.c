@@ -103,6 +103,8 @@ static bool resolve_actors(const draft_t *draft, err_t *err)
     for (size_t i = 0; i < draft->plan->actor_count; i++) {
         const draft_actor_t *entry = &draft->actors[i];
         const char *option = NULL;
+        if (!draft_unite_inputs(draft, entry, err))
+            return false;
         if (entry->actor->kind->resolve(draft->plan, entry->actor, &draft->origin->arena, &option,
                                         err))
             continue;
@@ -131,9 +133,12 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
         return true;
     self->plan.actors = ARENA_NEW(&origin->arena, plan_actor_t, PLAN_ACTORS_MAX);
     draft.actors = ARENA_NEW(&origin->arena, draft_actor_t, PLAN_ACTORS_MAX);
-    return read_group(&draft, "sources", PLAN_SOURCE, err) &&
-           read_group(&draft, "sinks", PLAN_SINK, err) && draft_link(&draft, err) &&
-           resolve_actors(&draft, err) && draft_check_places(&draft, err);
+    if (!read_group(&draft, "sources", PLAN_SOURCE, err) ||
+        !read_group(&draft, "sinks", PLAN_SINK, err) || !draft_link(&draft, err) ||
+        !resolve_actors(&draft, err) || !draft_check_places(&draft, err))
+        return false;
+    draft_add_fanouts(&draft);
+    return true;
 }
 
 plan_t *plan_load(const plan_request_t *request, err_t *err)

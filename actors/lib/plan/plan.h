@@ -6,7 +6,7 @@
 // Names become folder and socket names, so they are letters, digits, '_' and '-'.
 enum { PLAN_NAME_BYTES_MAX = 64 };
 
-typedef enum { PLAN_SOURCE, PLAN_SINK } plan_role_t;
+typedef enum { PLAN_SOURCE, PLAN_SINK, PLAN_FANOUT } plan_role_t;
 
 typedef enum { TRIGGER_ON_ARRIVAL, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW } trigger_kind_t;
 
@@ -37,10 +37,11 @@ struct plan_actor {
     const char *name;
     const plan_kind_t *kind;
     const char *format;
-    json_t *options;        // checked: those of the kind and of the format
-    const char *checkpoint; // its own folder
-    const char *location;   // the folder or table that it reads or writes
-    const type_t *schema;   // of the rows that it sends or writes
+    json_t *options;            // checked: those of the kind and of the format
+    const char *checkpoint;     // its own folder
+    const char *location;       // the folder or table that it reads or writes
+    const type_t *schema;       // of the rows that it sends or writes
+    const type_t *input_schema; // the union of its inputs', by column name; NULL for a source
     trigger_t trigger;
     const plan_actor_t **inputs;
     size_t input_count;
@@ -49,6 +50,7 @@ struct plan_actor {
 
     uint32_t threads;
     size_t memory_bytes;
+    int64_t spill_quota_bytes;
     struct {
         uint32_t max_restarts;        // in a row with no progress between them
         int64_t heartbeat_timeout_ms; // an actor that is silent this long is hung
@@ -67,6 +69,13 @@ struct plan {
     plan_actor_t *actors; // each comes after its inputs
     size_t actor_count;
 };
+
+// The actor whose stream an input carries. A fan-out only passes one on, so positions are kept
+// under this actor's name, and stay when a fan-out comes or goes.
+static inline const plan_actor_t *plan_origin(const plan_actor_t *input)
+{
+    return input->kind->role == PLAN_FANOUT ? input->inputs[0] : input;
+}
 
 // NULL if there is none of that name.
 const plan_actor_t *plan_find_actor(const plan_t *self, const char *name);
@@ -90,5 +99,5 @@ MUST_USE plan_t *plan_thaw(span_t frozen, const plan_kind_t *const *kinds, err_t
 // The options of the top level, of every actor, and of an actor's `restart`.
 extern const option_t plan_options[], plan_actor_options[], plan_restart_options[];
 
-// "source" or "sink".
+// "source", "sink" or "fanout".
 const char *plan_role_name(plan_role_t role);

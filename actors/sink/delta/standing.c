@@ -10,8 +10,8 @@
 app_id_t standing_app_id(const plan_actor_t *sink, size_t input, const char *stream)
 {
     app_id_t id;
-    snprintf(id.text, sizeof id.text, "weir:%s:%s:%s", sink->name, sink->inputs[input]->name,
-             stream);
+    snprintf(id.text, sizeof id.text, "weir:%s:%s:%s", sink->name,
+             plan_origin(sink->inputs[input])->name, stream);
     return id;
 }
 
@@ -133,7 +133,7 @@ static bool survey_other_writers(evidence_t *evidence, const actor_t *actor, siz
 bool standing_recover(standing_t *self, const actor_t *actor, size_t input, const char *stream,
                       delta_table_t *table, err_t *err)
 {
-    const plan_actor_t *spec = actor->spec, *producer = spec->inputs[input];
+    const plan_actor_t *spec = actor->spec, *producer = plan_origin(spec->inputs[input]);
     if (!load(self, actor->checkpoint, producer->name, err))
         return false;
     app_id_t app_id = standing_app_id(spec, input, stream);

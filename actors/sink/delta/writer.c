@@ -107,7 +107,7 @@ static bool locate(void *state, size_t input, const char *stream, position_t *po
     snprintf(standing->table_id, sizeof standing->table_id, "%s", delta_table_id(self->table));
     *position = standing->position;
     changes_t changes = {0};
-    standing_store(standing, spec->inputs[input]->name, &changes);
+    standing_store(standing, plan_origin(spec->inputs[input])->name, &changes);
     return checkpoint_apply(self->actor->checkpoint, &changes, err);
 }
 
@@ -203,7 +203,7 @@ static bool commit(void *state, const advance_t *inputs, changes_t *changes, int
             standing->txn = (int64_t)inputs[i].position.batch - 1;
             standing->version = delta_table_version(self->table);
         }
-        standing_store(standing, spec->inputs[i]->name, changes);
+        standing_store(standing, plan_origin(spec->inputs[i])->name, changes);
     }
     return true;
 }

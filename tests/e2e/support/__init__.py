@@ -13,7 +13,7 @@ BUILD = Path(os.environ.get("WEIR_BUILD", ROOT / "build/test")).resolve()
 WEIR = BUILD / "weir"
 
 # Only a test that is going to fail waits this long, so it can allow for a very busy machine.
-DEADLINE_S = 120
+DEADLINE_S = int(os.environ.get("WEIR_DEADLINE_S", "120"))
 
 
 def tool(name: str) -> Path:

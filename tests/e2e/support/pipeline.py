@@ -12,7 +12,7 @@ import psutil
 import yaml
 
 from support import DEADLINE_S, WEIR, wait_until
-from support.tables import read_rows
+from support.tables import read_rows, read_table
 
 
 class Process:
@@ -167,6 +167,10 @@ class Pipeline:
     def values(self, column: str, table: str = "bronze") -> list:
         """One column, sorted."""
         return [row[column] for row in self.rows(table, order_by=column)]
+
+    def column(self, name: str, table: str = "bronze") -> list:
+        """One column in no order, quickly."""
+        return read_table(self.table(table))[name].to_pylist()
 
     def wait_for_rows(self, count: int, table: str = "bronze") -> None:
         wait_until(lambda: len(self.rows(table)) >= count, f"{count} rows in {table}")

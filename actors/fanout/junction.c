@@ -1,0 +1,315 @@
+// fanout/junction.c: who gets which message when.
+#include "fanout/junction.h"
+#include "base/memory.h"
+
+// Enough to keep a link busy; what waits beyond it belongs in the journal.
+#define WINDOW_BYTES (8 * MIB)
+
+void junction_init(junction_t *self, hub_t *hub, inlet_t *const *inlets)
+{
+    *self = (junction_t){.hub = hub, .main = inlets[0], .branch_count = hub_count(hub)};
+    self->branches = NEW(branch_t, self->branch_count);
+    // Each starts with a pin, so that one which comes a moment after the others misses nothing.
+    for (size_t i = 0; i < self->branch_count; i++)
+        self->branches[i] = (branch_t){.outlet = hub_outlet(hub, i), .side = inlets[1 + i]};
+}
+
+void junction_free(junction_t *self)
+{
+    for (size_t i = 0; i < self->branch_count; i++)
+        frame_destroy(&self->branches[i].loaded);
+    free(self->branches);
+    journal_free(&self->journal);
+}
+
+static void leave_side_link(branch_t *branch, branch_mode_t mode)
+{
+    if (branch->mode == BRANCH_ASKING || branch->mode == BRANCH_ON_SIDE_LINK)
+        inlet_restart(branch->side);
+    branch->mode = mode;
+}
+
+static void restart_branch(branch_t *branch)
+{
+    outlet_restart(branch->outlet);
+    leave_side_link(branch, BRANCH_IDLE);
+}
+
+static void unpin(branch_t *branch)
+{
+    branch->pin = JUNCTION_NO_PIN;
+    if (branch->mode != BRANCH_IN_JOURNAL)
+        return;
+    if (branch->outlet->in_batch || branch->outlet->outcome != OUTCOME_NONE)
+        restart_branch(branch);
+    else
+        branch->mode = BRANCH_IDLE;
+}
+
+static void pass_on(outlet_t *outlet, const message_t *message, frame_t *payload)
+{
+    if (message->kind == MESSAGE_BEGIN)
+        outlet_begin(outlet, (int64_t)message->time_ms);
+    else if (message->kind == MESSAGE_CHUNK)
+        outlet_chunk(outlet, payload, message->rows);
+    else
+        outlet_end(outlet, message->hash, payload);
+}
+
+// Pins the first batch that the journal holds whole from the branch's position on, or the next to
+// come if the branch is about to need it. True if that is the very batch that it needs now.
+static bool seek(const junction_t *self, branch_t *branch)
+{
+    const journal_t *journal = &self->journal;
+    uint64_t wanted = branch->outlet->position.batch;
+    uint64_t number = branch->pin == JUNCTION_NO_PIN ? journal->end : branch->pin;
+    for (; number < journal->end; number++) {
+        const message_t *message = &journal_at(journal, number)->message;
+        if (message->kind == MESSAGE_BEGIN && message->batch >= wanted)
+            break;
+    }
+    uint64_t found = number < journal->end ? journal_at(journal, number)->message.batch
+                                           : self->head.batch + self->in_batch;
+    // One that is far behind would only fill the disk before it got there.
+    bool is_near = branch->pin != JUNCTION_NO_PIN || wanted + 2 >= found;
+    branch->pin = is_near ? number : JUNCTION_NO_PIN;
+    return found == wanted && (number < journal->end || !self->in_batch);
+}
+
+static void tend_side_link(junction_t *self, branch_t *branch)
+{
+    outlet_t *outlet = branch->outlet;
+    inlet_t *side = branch->side;
+    bool is_connected = outlet->state == OUTLET_ASKED || outlet->state == OUTLET_OPEN;
+    if (!is_connected || outlet->session != branch->session) {
+        leave_side_link(branch, BRANCH_IDLE);
+        branch->session = outlet->session;
+        // What it needs may lie before its old pin, if another pin has kept that.
+        if (is_connected && branch->pin != JUNCTION_NO_PIN)
+            branch->pin = self->journal.first;
+    }
+    if (outlet->state >= OUTLET_LEFT)
+        branch->pin = JUNCTION_NO_PIN;
+    if (!is_connected || branch->mode == BRANCH_IN_JOURNAL)
+        return;
+
+    if (branch->mode == BRANCH_IDLE && side->state == INLET_INVITED) {
+        inlet_hello(side, outlet->position, 0);
+        branch->mode = BRANCH_ASKING;
+        branch->side_epoch = side->epoch;
+        branch->has_side_credit = false;
+    } else if (side->state == INLET_CLOSED && side->queue.count == 0) {
+        if (outlet->state == OUTLET_ASKED)
+            outlet_welcome(outlet);
+        outlet_finish(outlet, side->outcome == OUTCOME_FAILED ? OUTCOME_FAILED : OUTCOME_STOPPED);
+    } else if (branch->mode == BRANCH_IDLE) {
+        return;
+    } else if (side->epoch != branch->side_epoch) {
+        branch->mode = BRANCH_IDLE;
+        restart_branch(branch);
+    } else if (side->state == INLET_REFUSED) {
+        outlet_refuse(outlet, side->refusal);
+        leave_side_link(branch, BRANCH_IDLE);
+    } else if (side->state == INLET_OPEN && branch->mode == BRANCH_ASKING) {
+        if (outlet->state == OUTLET_ASKED)
+            outlet_welcome(outlet);
+        branch->mode = BRANCH_ON_SIDE_LINK;
+    }
+}
+
+static bool can_take(const junction_t *self, branch_t *branch)
+{
+    outlet_t *outlet = branch->outlet;
+    if (self->is_stopping && !outlet->in_batch &&
+        (branch->mode != BRANCH_IN_JOURNAL || branch->pin < self->journal.end ||
+         self->main->queue.count == 0))
+        outlet_finish(outlet, OUTCOME_STOPPED);
+    return outlet->state == OUTLET_OPEN && outlet->outcome == OUTCOME_NONE &&
+           outlet->backlog.count == 0;
+}
+
+static void serve_from_side_link(junction_t *self, branch_t *branch)
+{
+    inlet_t *side = branch->side;
+    while (can_take(self, branch)) {
+        if (seek(self, branch) && !branch->outlet->in_batch) {
+            leave_side_link(branch, BRANCH_IN_JOURNAL);
+            return;
+        }
+        if (!branch->has_side_credit)
+            inlet_credit(side, side->epoch, WINDOW_BYTES);
+        branch->has_side_credit = true;
+        if (side->queue.count == 0) {
+            if (side->outcome != OUTCOME_NONE)
+                outlet_finish(branch->outlet, side->outcome);
+            return;
+        }
+        message_t message = inlet_take(side);
+        pass_on(branch->outlet, &message, message.payload);
+        inlet_credit(side, side->epoch, message_cost(&message));
+        frame_destroy(&message.payload);
+    }
+}
+
+// Moves the main link's next message into the journal.
+static bool pull(junction_t *self)
+{
+    if (self->main->queue.count == 0)
+        return false;
+    message_t message = inlet_take(self->main);
+    journal_append(&self->journal, &message);
+    self->in_batch = message.kind != MESSAGE_END;
+    if (message.kind == MESSAGE_END) {
+        self->head = (position_t){message.batch + 1, message.hash};
+        hub_set_head(self->hub, self->head);
+        self->batches++;
+        self->rows += message.rows;
+    }
+    inlet_credit(self->main, self->epoch, message_cost(&message));
+    frame_destroy(&message.payload);
+    return true;
+}
+
+// Whether the entry goes on from what the branch has been sent. After a new session on the main
+// link, the journal may hold a batch with no END, or lack one altogether.
+static bool follows_on(const outlet_t *outlet, const message_t *message)
+{
+    return message->batch == outlet->position.batch &&
+           outlet->in_batch == (message->kind != MESSAGE_BEGIN);
+}
+
+static void serve_from_journal(junction_t *self, branch_t *branch)
+{
+    while (can_take(self, branch)) {
+        if (branch->pin == self->journal.end && !pull(self)) {
+            if (self->main->outcome == OUTCOME_NONE)
+                return;
+            if (self->main->outcome != OUTCOME_FINISHED ||
+                branch->outlet->position.batch == self->head.batch)
+                outlet_finish(branch->outlet, self->main->outcome);
+            else
+                restart_branch(branch);
+            return;
+        }
+        const journal_entry_t *entry = journal_at(&self->journal, branch->pin);
+        if (!follows_on(branch->outlet, &entry->message)) {
+            restart_branch(branch);
+            return;
+        }
+        bool is_loaded = branch->loaded && branch->loaded_number == branch->pin;
+        branch->needs_load = entry->segment && !is_loaded;
+        if (branch->needs_load)
+            return;
+        pass_on(branch->outlet, &entry->message,
+                entry->segment ? branch->loaded : entry->message.payload);
+        frame_destroy(&branch->loaded);
+        branch->pin++;
+    }
+}
+
+static bool tend_main_link(junction_t *self)
+{
+    inlet_t *main = self->main;
+    if (main->state == INLET_REFUSED)
+        inlet_restart(main);
+    if (main->state != INLET_INVITED)
+        return true;
+    if (*self->stream && strcmp(self->stream, main->stream) != 0)
+        return false;
+    self->epoch = main->epoch;
+    self->head = main->head;
+    self->in_batch = false;
+    hub_set_head(self->hub, self->head);
+    if (!*self->stream) {
+        memcpy(self->stream, main->stream, sizeof self->stream);
+        hub_open(self->hub, self->stream);
+    }
+    inlet_hello(main, self->head, WINDOW_BYTES);
+    // Those in the middle of a void batch, or told of a pause that is now over, must start anew.
+    for (branch_t *branch = self->branches; branch < self->branches + self->branch_count;
+         branch++) {
+        const outlet_t *outlet = branch->outlet;
+        if (outlet->outcome != OUTCOME_NONE ||
+            (branch->mode == BRANCH_IN_JOURNAL && branch->pin == self->journal.end &&
+             (outlet->in_batch || outlet->position.batch != self->head.batch)))
+            restart_branch(branch);
+    }
+    return true;
+}
+
+static void trim(junction_t *self)
+{
+    uint64_t slowest = self->journal.end;
+    for (size_t i = 0; i < self->branch_count; i++)
+        slowest = MIN_OF(slowest, self->branches[i].pin);
+    journal_drop_before(&self->journal, slowest);
+}
+
+static void serve(junction_t *self, branch_t *branch)
+{
+    branch->needs_load = false;
+    outlet_close(branch->outlet);
+    tend_side_link(self, branch);
+    if (branch->mode == BRANCH_ON_SIDE_LINK)
+        serve_from_side_link(self, branch);
+    // The producer can send a batch again only once it is whole, so this consumer drives it on.
+    while (branch->mode == BRANCH_ON_SIDE_LINK &&
+           (branch->outlet->position.batch > self->head.batch ||
+            (branch->outlet->position.batch == self->head.batch && self->in_batch)) &&
+           pull(self))
+        continue;
+    if (branch->mode == BRANCH_IN_JOURNAL)
+        serve_from_journal(self, branch);
+}
+
+bool junction_advance(junction_t *self)
+{
+    if (!tend_main_link(self))
+        return false;
+    // What one branch pulls, those before it can take too.
+    uint64_t end;
+    do {
+        end = self->journal.end;
+        for (size_t i = 0; *self->stream && i < self->branch_count; i++)
+            serve(self, &self->branches[i]);
+    } while (end != self->journal.end);
+    trim(self);
+
+    uint64_t released = UINT64_MAX, committed = UINT64_MAX;
+    for (size_t i = 0; i < self->branch_count; i++) {
+        released = MIN_OF(released, self->branches[i].outlet->released);
+        committed = MIN_OF(committed, self->branches[i].outlet->committed);
+    }
+    inlet_acknowledge(self->main, released, committed);
+    return true;
+}
+
+branch_t *junction_unpin_slowest(junction_t *self)
+{
+    for (branch_t *branch = self->branches; branch < self->branches + self->branch_count;
+         branch++) {
+        if (branch->pin == self->journal.first && branch->pin < self->journal.end) {
+            unpin(branch);
+            trim(self);
+            return branch;
+        }
+    }
+    return NULL;
+}
+
+outcome_t junction_outcome(junction_t *self)
+{
+    inlet_t *main = self->main;
+    // Consumers that have been told of a pause would wait for a producer that is gone for good.
+    bool is_stopping =
+        self->is_stopping || (main->state == INLET_CLOSED && main->queue.count == 0 &&
+                              (main->outcome == OUTCOME_STOPPED || !*self->stream));
+    outcome_t outcome = hub_outcome(self->hub, self->branch_count, is_stopping);
+    if (outcome == OUTCOME_NONE)
+        return outcome;
+    bool is_pause = outcome == OUTCOME_STOPPED && is_stopping;
+    inlet_leave(main, outcome == OUTCOME_FINISHED ? outcome
+                      : is_pause                  ? OUTCOME_STOPPED
+                                                  : OUTCOME_FAILED);
+    return main->state == INLET_CLOSED || is_stopping ? outcome : OUTCOME_NONE;
+}

@@ -1,0 +1,62 @@
+// fanout/junction.h: who gets which message when, as a state machine with no I/O and no clock.
+//
+//                 main link ──► journal ──► branch ──► consumer
+//   producer ──┤
+//                 side link ──────────────► branch ──► consumer that the journal cannot serve
+//
+// 1. The main link always starts at the stream's end, and moves at the pace of the fastest
+// consumer.
+// 2. A consumer's hello is judged by the producer, over that consumer's own side link. The side
+// link
+//    then serves it until it reaches a batch that the journal holds from its BEGIN.
+// 3. Each branch may pin one place in the journal, and what lies before all pins is dropped. A pin
+//    can be taken away at any time: its consumer then starts a new session.
+// 4. The producer is acknowledged what the slowest consumer has acknowledged.
+#pragma once
+#include "fanout/journal.h"
+#include "runtime/hub.h"
+
+#define JUNCTION_NO_PIN UINT64_MAX
+
+typedef enum { BRANCH_IDLE, BRANCH_ASKING, BRANCH_ON_SIDE_LINK, BRANCH_IN_JOURNAL } branch_mode_t;
+
+typedef struct {
+    outlet_t *outlet;
+    inlet_t *side;
+    branch_mode_t mode;
+    uint64_t session, side_epoch;
+    bool has_side_credit;
+    uint64_t pin;    // the next entry that it takes, or will take once it has caught up
+    frame_t *loaded; // the payload of entry `loaded_number`, read back from disk
+    uint64_t loaded_number;
+    bool needs_load; // of the entry at its pin
+} branch_t;
+
+// The owner reads it, saves the journal's entries, and loads them for branches that need that.
+typedef struct {
+    hub_t *hub;
+    inlet_t *main;
+    branch_t *branches;
+    size_t branch_count;
+    journal_t journal;
+
+    char stream[LINK_TEXT_BYTES];
+    uint64_t epoch;
+    position_t head; // after the last END in the journal
+    bool in_batch;
+    bool is_stopping;
+    uint64_t batches, rows; // that have passed
+} junction_t;
+
+// `inlets` are the main link, and then a side link for each of the hub's outlets.
+void junction_init(junction_t *self, hub_t *hub, inlet_t *const *inlets);
+void junction_free(junction_t *self);
+
+// Does all that has become possible. False if the producer now has another stream.
+MUST_USE bool junction_advance(junction_t *self);
+
+// Takes away the pin that holds the most, and gives its branch; NULL if none holds anything.
+branch_t *junction_unpin_slowest(junction_t *self);
+
+// How the fan-out ends, or OUTCOME_NONE while it must stay.
+outcome_t junction_outcome(junction_t *self);

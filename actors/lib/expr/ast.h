@@ -1,7 +1,42 @@
 // expr/ast.h: SQL expressions as they were written, before names and types are known.
 //
-// Operators and special spellings are calls of the function that Spark has for them: `a + b` is
-// +(a, b), `x NOT LIKE y` is not(like(x, y)), and `TRIM(LEADING a FROM b)` is ltrim(a, b).
+// Operators and special spellings are calls of the function that Spark has for them. A NOT inside
+// one of them (NOT IN, NOT LIKE, IS NOT TRUE…) is not() around the call.
+//
+//   a + b, - * / % & | ^, a DIV b      +(a, b) and so on, div(a, b)
+//   a << b, >>, >>>                    shiftleft(a, b), shiftright, shiftrightunsigned
+//   -a, +a, ~a, NOT a, !a              negative(a), positive(a), ~(a), not(a); -1 is a literal
+//   a = b, ==, <, <=, >, >=, <=>       =(a, b), =, <, <=, >, >=, <=>
+//   a != b, a <> b, a !< b, a !> b     not(=(a, b)), the same, >=(a, b), <=(a, b)
+//   a AND b, a OR b                    and(a, b), or(a, b); a long chain is a balanced tree
+//   a || b || c                        concat(a, b, c)
+//   CASE WHEN c THEN v … ELSE e END    when(c, v, …, e), without e if there is no ELSE
+//   CASE x WHEN a THEN v … END         when(=(x, a), v, …)
+//   x IN (a, b…), x IN (SELECT …)      in(x, a, b…), AST_SUBQUERY named "in"
+//   x BETWEEN a AND b                  between(x, a, b)
+//   x IS NULL, x IS UNKNOWN            isnull(x); with NOT, isnotnull(x)
+//   x IS TRUE, x IS FALSE              <=>(x, true), <=>(x, false)
+//   a IS DISTINCT FROM b               not(<=>(a, b)); with NOT, <=>(a, b)
+//   x LIKE p [ESCAPE e], ILIKE         like(x, p[, e]), ilike(x, p[, e])
+//   x RLIKE p, x REGEXP p              rlike(x, p)
+//   x LIKE ANY (p, q), SOME, ALL       or(like(x, p), like(x, q)), the same, and(…)
+//   TRIM([BOTH] [c] FROM s)            trim([c, ]s); LEADING is ltrim, and TRAILING rtrim
+//   SUBSTRING(s FROM a [FOR b])        substring(s, a[, b])
+//   POSITION(a IN s)                   position(a, s)
+//   OVERLAY(s PLACING r FROM a FOR b)  overlay(s, r, a[, b])
+//   EXTRACT(year FROM x)               extract('year', x)
+//   timestampadd(day, n, x)            timestampadd('DAY', n, x), also dateadd and date_add of three
+//   timestampdiff(day, a, b)           timestampdiff('DAY', a, b), also datediff and date_diff of
+//                                      three, and timediff
+//   x::int                             AST_CAST
+//   a:b.c[0], a:['b']                  get_json_object(a, '$.b.c[0]')
+//   (a, b), struct(x AS a)             struct(a, b), struct(AST_ALIAS)
+//   count(*)                           count(AST_STAR)
+//   first(x IGNORE NULLS), first(x) IGNORE NULLS    first(x, true)
+//   x -> body, (x, y) -> body          AST_LAMBDA
+//   current_date, current_timestamp    AST_NAME: a column if there is one, or else the call
+//   DATE '…', TIMESTAMP[_NTZ|_LTZ] '…' AST_TYPED
+//   X'…', INTERVAL …                   AST_LITERAL
 #pragma once
 #include "base/err.h"
 #include "column/scalar.h"
@@ -19,7 +54,7 @@ typedef enum {
     AST_TYPED,    // type and value.bytes, as in TIMESTAMP '…', which the time zone may yet shape
     AST_LAMBDA,   // the last argument is the body, and the others are AST_NAMEs
     AST_ALIAS,    // arguments[0] AS name
-    AST_SUBQUERY, // query
+    AST_SUBQUERY, // query; name is "scalar", "exists", or "in" with the tested value as argument
 } ast_kind_t;
 
 typedef struct ast ast_t;

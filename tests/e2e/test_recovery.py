@@ -163,7 +163,7 @@ def test_a_commit_whose_reply_is_lost_counts_once(bronze, with_rival):
     pid = int(wait_until(lambda: marker.exists() and marker.read_text()))
     if with_rival:
         write_deltalake(bronze.table(), pa.table({"id": [100]}), mode="append", schema_mode="merge")
-    wait_until(lambda: os.kill(pid, signal.SIGCONT) or (bronze.folder / "fired-2").exists())
+    wait_until(lambda: (bronze.folder / "fired-2").exists() or os.kill(pid, signal.SIGCONT))
     assert run.wait() == 0
     assert bronze.values("id") == [1, 2, *[100] * with_rival]
     assert all(os.path.exists(path) for path in DeltaTable(bronze.table()).file_uris())

@@ -1,0 +1,21 @@
+// query/filter.h: keeps the rows for which a condition is true.
+#pragma once
+#include "expr/expr.h"
+
+// Positions in a set of rows.
+typedef struct {
+    const uint32_t *rows;
+    uint32_t count;
+} selection_t;
+
+// The rows for which `condition` is true, in order; null counts as false. Lives in the run's arena.
+MUST_USE bool filter_select(const expr_t *condition, expr_run_t *run, const column_t *rows,
+                            selection_t *kept, err_t *err);
+
+// The selected rows of a set of rows, which may repeat. Constants stay constants, and small
+// dictionaries stay too. The result borrows from `arena` and `rows`.
+column_t selection_take(arena_t *arena, const column_t *rows, selection_t selection);
+
+// Both of the above in one. Nothing is copied if every row is kept. `result` may be `rows`.
+MUST_USE bool filter_rows(const expr_t *condition, expr_run_t *run, const column_t *rows,
+                          column_t *result, err_t *err);

@@ -10,12 +10,22 @@ typedef enum {
     STATUS_CUT_SHORT = 4, // an availableNow run was stopped before its end
 } exit_status_t;
 
-typedef enum { FLAG_AVAILABLE_NOW = 1, FLAG_FAIL_FAST = 2, FLAG_JSON = 4 } flag_t;
+// Each has a row in usage.c.
+typedef enum {
+    FLAG_AVAILABLE_NOW,
+    FLAG_FAIL_FAST,
+    FLAG_JSON,
+    FLAG_COUNT,
+} flag_t;
 
 typedef struct {
-    const plan_t *plan;
-    const plan_actor_t *actor; // NULL if none was named
-    unsigned flags;
+    const plan_t *plan;          // NULL if no pipeline was named
+    const plan_actor_t **actors; // those that were named
+    size_t actor_count;
+    const plan_actor_t *actor; // the first of them, or NULL
+    const char *text;          // the operand that names neither a pipeline nor an actor
+    // The value of each flag: NULL if it was not given, and "" for one that takes none.
+    const char *flags[FLAG_COUNT];
     const char *run_id; // the supervisor's, if one started this process
 } invocation_t;
 

@@ -1,4 +1,5 @@
 // supervisor/main.c: reads the command line, loads the plan and runs the command.
+#include "base/memory.h"
 #include "base/suggest.h"
 #include "supervisor/kinds.h"
 #include "supervisor/spawn.h"
@@ -22,7 +23,7 @@ static plan_t *load_plan(const usage_t *usage, const char **run_id, err_t *err)
         return spawn_inherit(kinds_all(), run_id, err);
     plan_request_t request = {.path = usage->pipeline,
                               .kinds = kinds_all(),
-                              .available_now = usage->flags & FLAG_AVAILABLE_NOW};
+                              .available_now = usage->flags[FLAG_AVAILABLE_NOW]};
     plan_t *plan = plan_load(&request, err);
     request.without_actors = true;
     return plan || !usage->command->bears_bad_actors ? plan : plan_load(&request, err);
@@ -31,8 +32,9 @@ static plan_t *load_plan(const usage_t *usage, const char **run_id, err_t *err)
 static bool find_actor(invocation_t *invocation, const char *name, err_t *err)
 {
     const plan_t *plan = invocation->plan;
-    invocation->actor = plan_find_actor(plan, name);
-    if (invocation->actor)
+    const plan_actor_t *actor = plan_find_actor(plan, name);
+    invocation->actors[invocation->actor_count++] = actor;
+    if (actor)
         return true;
     suggest_t nearest = {.word = name};
     for (size_t i = 0; i < plan->actor_count; i++)
@@ -45,11 +47,17 @@ static bool find_actor(invocation_t *invocation, const char *name, err_t *err)
 static exit_status_t run_command(const usage_t *usage)
 {
     err_t err;
-    invocation_t invocation = {.flags = usage->flags};
-    plan_t *plan = load_plan(usage, &invocation.run_id, &err);
+    invocation_t invocation = {.text = usage->text,
+                               .actors = NEW(const plan_actor_t *, usage->actor_count + 1)};
+    memcpy(invocation.flags, usage->flags, sizeof invocation.flags);
+    plan_t *plan = usage->pipeline ? load_plan(usage, &invocation.run_id, &err) : NULL;
     invocation.plan = plan;
-    bool is_ready = plan && (!usage->actor || find_actor(&invocation, usage->actor, &err));
+    bool is_ready = plan || !usage->pipeline;
+    for (size_t i = 0; plan && is_ready && i < usage->actor_count; i++)
+        is_ready = find_actor(&invocation, usage->actors[i], &err);
+    invocation.actor = invocation.actors[0];
     exit_status_t status = is_ready ? usage->command->run(&invocation) : command_fail(&err);
+    free(invocation.actors);
     plan_destroy(&plan);
     return status;
 }

@@ -52,7 +52,7 @@ exit_status_t command_run(const invocation_t *invocation)
         return command_fail(&err);
     announce(plan);
     // The lock goes with the process, so that `weir stop` returns only once that has ended.
-    return supervisor_run(plan, invocation->flags & FLAG_FAIL_FAST);
+    return supervisor_run(plan, invocation->flags[FLAG_FAIL_FAST]);
 }
 
 exit_status_t command_actor(const invocation_t *invocation)

@@ -147,7 +147,7 @@ exit_status_t command_status(const invocation_t *invocation)
     for (size_t i = 0; i < plan->actor_count; i++)
         if (!invocation->actor || invocation->actor == &plan->actors[i])
             json_array_append_new(reports, gather_report(plan, &plan->actors[i], supervisor));
-    if (invocation->flags & FLAG_JSON)
+    if (invocation->flags[FLAG_JSON])
         print_json(plan, reports);
     else
         print_table(reports);

@@ -5,22 +5,22 @@
 #include <stdio.h>
 
 static const command_t commands[] = {
-    {"run", command_run, ACTOR_NEVER, FLAG_AVAILABLE_NOW | FLAG_FAIL_FAST,
+    {"run", command_run, "PIPELINE", TAKES(FLAG_AVAILABLE_NOW) | TAKES(FLAG_FAIL_FAST),
      .summary = "Run a pipeline in the foreground",
      .details =
          "Starts a process for each actor, and restarts one that dies or hangs. Each goes on\n"
          "from its checkpoint. Ctrl-C or SIGTERM finishes the batches under way and stops;\n"
          "a second one stops at once. Neither loses or repeats a row.\n"},
-    {"check", command_check, ACTOR_NEVER, 0, .summary = "Check a pipeline file, and describe it",
+    {"check", command_check, "PIPELINE", 0, .summary = "Check a pipeline file, and describe it",
      .details = "Prints the actors with their links, columns, folders and checkpoints. Writes\n"
                 "nothing.\n"},
-    {"status", command_status, ACTOR_OPTIONAL, FLAG_JSON,
+    {"status", command_status, "PIPELINE [ACTOR]", TAKES(FLAG_JSON),
      .summary = "Show what each actor is doing",
      .details = "Asks the actors that are running, and reads the checkpoints of the others.\n"},
-    {"stop", command_stop, ACTOR_NEVER, 0, .bears_bad_actors = true,
+    {"stop", command_stop, "PIPELINE", 0, .bears_bad_actors = true,
      .summary = "Finish the batches under way and stop",
      .details = "Returns when the pipeline has ended, or at once if it is not running.\n"},
-    {"actor", command_actor, ACTOR_REQUIRED, FLAG_AVAILABLE_NOW,
+    {"actor", command_actor, "PIPELINE ACTOR", TAKES(FLAG_AVAILABLE_NOW),
      .summary = "Run one actor, with no supervisor",
      .details = "For a container or a service manager, which then does the restarting. Start each\n"
                 "actor of the pipeline, in any order.\n"},
@@ -28,27 +28,21 @@ static const command_t commands[] = {
 
 static const struct {
     const char *name;
-    flag_t flag;
     const char *help;
-} flags[] = {
-    {"--available-now", FLAG_AVAILABLE_NOW,
-     "Take what is there and end, whatever the triggers say"},
-    {"--fail-fast", FLAG_FAIL_FAST, "Stop all actors when one fails for good"},
-    {"--json", FLAG_JSON, "Print JSON, in the shape of Spark's StreamingQuery"},
+    const char *value; // as help shows it, if it takes one; "a|b" allows only those
+} flags[FLAG_COUNT] = {
+    [FLAG_AVAILABLE_NOW] = {"--available-now",
+                            "Take what is there and end, whatever the triggers say"},
+    [FLAG_FAIL_FAST] = {"--fail-fast", "Stop all actors when one fails for good"},
+    [FLAG_JSON] = {"--json", "Print JSON, in the shape of Spark's StreamingQuery"},
 };
-
-static const char *operands(const command_t *command)
-{
-    static const char *const texts[] = {"PIPELINE", "PIPELINE [ACTOR]", "PIPELINE ACTOR"};
-    return texts[command->actor];
-}
 
 static void print_help(void)
 {
     printf("weir streams files into Delta tables, exactly once.\n\n"
            "Usage: weir COMMAND PIPELINE [OPTION]...\n\nCommands:\n");
     for (const command_t *command = commands; command < commands + COUNT_OF(commands); command++)
-        printf("  %-7s%-18s%s\n", command->name, operands(command), command->summary);
+        printf("  %-9s%-21s%s\n", command->name, command->operands, command->summary);
     printf("\nPIPELINE is a YAML file such as this one; docs/pipeline.md has every option.\n\n"
            "  sources:\n"
            "    landing:\n"
@@ -66,14 +60,16 @@ static void print_help(void)
 
 static void print_command_help(const command_t *command)
 {
-    printf("Usage: weir %s %s", command->name, operands(command));
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (command->flags & flags[i].flag)
-            printf(" [%s]", flags[i].name);
+    printf("Usage: weir %s %s", command->name, command->operands);
+    for (flag_t flag = 0; flag < FLAG_COUNT; flag++) {
+        const char *value = flags[flag].value;
+        if (command->flags & TAKES(flag))
+            printf(" [%s%s%s]", flags[flag].name, value ? " " : "", value ? value : "");
+    }
     printf("\n\n%s.\n%s%s", command->summary, command->details, command->flags ? "\n" : "");
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (command->flags & flags[i].flag)
-            printf("  %-18s%s\n", flags[i].name, flags[i].help);
+    for (flag_t flag = 0; flag < FLAG_COUNT; flag++)
+        if (command->flags & TAKES(flag))
+            printf("  %-18s%s\n", flags[flag].name, flags[flag].help);
 }
 
 static bool is_help(const char *word)
@@ -100,61 +96,130 @@ static bool find_command(const char *word, const command_t **found, err_t *err)
     return err_hint(err, "'weir --help' lists the commands");
 }
 
-static bool read_flag(usage_t *self, const char *word, err_t *err)
+static bool find_flag(const command_t *command, const char *word, flag_t *found, err_t *err)
 {
     suggest_t nearest = {.word = word};
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        if (!(self->command->flags & flags[i].flag))
+    for (*found = 0; *found < FLAG_COUNT; ++*found) {
+        if (!(command->flags & TAKES(*found)))
             continue;
-        if (strcmp(flags[i].name, word) == 0) {
-            self->flags |= flags[i].flag;
+        if (strcmp(flags[*found].name, word) == 0)
             return true;
-        }
-        suggest_offer(&nearest, flags[i].name);
+        suggest_offer(&nearest, flags[*found].name);
     }
-    err_write(err, ERR_CONFIG, "'weir %s' has no option '%.200s'", self->command->name, word);
+    err_write(err, ERR_CONFIG, "'weir %s' has no option '%.200s'", command->name, word);
     if (nearest.best)
         return err_hint(err, "did you mean '%s'?", nearest.best);
-    return err_hint(err, "see 'weir %s --help'", self->command->name);
+    return err_hint(err, "see 'weir %s --help'", command->name);
+}
+
+// Takes --name, --name=VALUE or --name VALUE, and leaves `*at` on the last word that it used.
+static bool read_flag(usage_t *self, char ***at, err_t *err)
+{
+    char name[256];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(**at, "="), **at);
+    const char *value = strchr(**at, '=');
+    value = value ? value + 1 : NULL;
+    flag_t flag;
+    if (!find_flag(self->command, name, &flag, err))
+        return false;
+    const char *expected = flags[flag].value;
+    if (!expected) {
+        self->flags[flag] = "";
+        return !value || err_set(err, ERR_CONFIG, "%s takes no value", name);
+    }
+    if (self->flags[flag])
+        return err_set(err, ERR_CONFIG, "%s is given twice", name);
+    if (!value && (*at)[1])
+        value = *++*at;
+    if (!value || !*value || (strchr(expected, '|') && !option_find_choice(expected, value).size))
+        return err_set(err, ERR_CONFIG, "%s needs a value; write '%s %s'", name, name, expected);
+    self->flags[flag] = value;
+    return true;
 }
 
 static bool fail_operands(const command_t *command, err_t *err)
 {
-    return err_hint(err, "write 'weir %s %s'", command->name, operands(command));
+    return err_hint(err, "write 'weir %s %s'", command->name, command->operands);
 }
 
-static bool read_operand(usage_t *self, const char *word, err_t *err)
+// The word of a command's operands that follows `word`.
+static const char *next_operand(const char *word)
 {
-    if (!self->pipeline)
-        self->pipeline = word;
-    else if (!self->actor && self->command->actor != ACTOR_NEVER)
-        self->actor = word;
+    word += strcspn(word, " ");
+    return word + (*word == ' ');
+}
+
+static bool is_operand(const char *word, const char *name)
+{
+    return strncmp(word + (*word == '['), name, strlen(name)) == 0;
+}
+
+static bool names_actors(const char *word)
+{
+    return is_operand(word, "ACTOR") || is_operand(word, "SOURCE");
+}
+
+static bool fail_missing(const command_t *command, const char *word, err_t *err)
+{
+    if (is_operand(word, "PIPELINE") || names_actors(word))
+        err_write(err, ERR_CONFIG, "no %s was named",
+                  names_actors(word) ? "actor" : "pipeline file");
     else
-        return err_set(err, ERR_CONFIG, "'%.200s' is one argument too many", word) ||
-               fail_operands(self->command, err);
-    return true;
+        err_write(err, ERR_CONFIG, "no %.*s was given", (int)strcspn(word, " "), word);
+    return fail_operands(command, err);
+}
+
+// The optional operands get what the required ones leave over.
+static bool assign_operands(usage_t *self, char **given, size_t count, err_t *err)
+{
+    size_t spare = count;
+    for (const char *word = self->command->operands; *word; word = next_operand(word))
+        spare -= *word != '[' && spare > 0;
+    for (const char *word = self->command->operands; *word; word = next_operand(word)) {
+        size_t taken = 1;
+        if (*word == '[') {
+            taken = is_operand(word, "ACTOR...") ? spare : MIN_OF(spare, 1);
+            spare -= taken;
+        }
+        if (taken > count)
+            return fail_missing(self->command, word, err);
+        if (names_actors(word)) {
+            self->actors = given;
+            self->actor_count = taken;
+        } else if (taken > 0) {
+            *(is_operand(word, "PIPELINE") ? &self->pipeline : &self->text) = *given;
+        }
+        given += taken;
+        count -= taken;
+    }
+    return count == 0 || err_set(err, ERR_CONFIG, "'%.200s' is one argument too many", *given) ||
+           fail_operands(self->command, err);
+}
+
+// A query may start with a comment, which looks like a flag but for the space or newline in it.
+static bool is_flag(const char *word)
+{
+    return *word == '-' && strcspn(word, "=") <= strcspn(word, " \n");
 }
 
 static bool read_arguments(usage_t *self, char **words, err_t *err)
 {
-    for (bool flags_ended = false; *words; words++) {
-        if (flags_ended || **words != '-') {
-            if (!read_operand(self, *words, err))
-                return false;
-        } else if (strcmp(*words, "--") == 0) {
+    size_t count = 0;
+    bool flags_ended = false;
+    for (char **at = words; *at; at++) {
+        if (flags_ended || !is_flag(*at)) {
+            words[count++] = *at;
+        } else if (strcmp(*at, "--") == 0) {
             flags_ended = true;
-        } else if (is_help(*words)) {
+        } else if (is_help(*at)) {
             print_command_help(self->command);
             self->command = NULL;
             return true;
-        } else if (!read_flag(self, *words, err)) {
+        } else if (!read_flag(self, &at, err)) {
             return false;
         }
     }
-    if (self->pipeline && (self->actor || self->command->actor != ACTOR_REQUIRED))
-        return true;
-    err_write(err, ERR_CONFIG, "no %s was named", self->pipeline ? "actor" : "pipeline file");
-    return fail_operands(self->command, err);
+    return assign_operands(self, words, count, err);
 }
 
 bool usage_parse(char **arguments, usage_t *usage, err_t *err)

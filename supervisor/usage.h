@@ -2,13 +2,15 @@
 #pragma once
 #include "supervisor/command.h"
 
-typedef enum { ACTOR_NEVER, ACTOR_OPTIONAL, ACTOR_REQUIRED } actor_argument_t;
+#define TAKES(flag) (UINT64_C(1) << (flag))
 
 typedef struct {
     const char *name;
     exit_status_t (*run)(const invocation_t *invocation);
-    actor_argument_t actor;
-    unsigned flags;        // those that it takes
+    // As help shows them: "PIPELINE [ACTOR...]", "[PIPELINE] QUERY". ACTOR and SOURCE name actors,
+    // and any other word but PIPELINE becomes the invocation's `text`.
+    const char *operands;
+    uint64_t flags;        // TAKES() of each that it takes
     bool bears_bad_actors; // goes on with the top-level settings if the rest of the file is wrong
     const char *summary;
     const char *details;
@@ -17,9 +19,11 @@ typedef struct {
 typedef struct {
     const command_t *command; // NULL if help or the version was asked for, and has been printed
     const char *pipeline;
-    const char *actor;
-    unsigned flags;
+    char **actors;
+    size_t actor_count;
+    const char *text;
+    const char *flags[FLAG_COUNT];
 } usage_t;
 
-// Fails with ERR_CONFIG.
+// Reorders `arguments`, which the result borrows. Fails with ERR_CONFIG.
 MUST_USE bool usage_parse(char **arguments, usage_t *usage, err_t *err);

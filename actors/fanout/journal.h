@@ -18,6 +18,7 @@ void segment_release(segment_t **self_p);
 
 typedef struct {
     message_t message; // its payload is NULL once it is on disk only
+    bool is_void;      // a BEGIN whose END will never come
     size_t payload_bytes;
     segment_t *segment;
     int64_t offset;

@@ -35,15 +35,12 @@ static void restart_branch(branch_t *branch)
     leave_side_link(branch, BRANCH_IDLE);
 }
 
-static void unpin(branch_t *branch)
+// Whatever served the branch has gone. Between batches its consumer need not know.
+static void cut_supply(branch_t *branch)
 {
-    branch->pin = JUNCTION_NO_PIN;
-    if (branch->mode != BRANCH_IN_JOURNAL)
-        return;
+    branch->mode = BRANCH_IDLE;
     if (branch->outlet->in_batch || branch->outlet->outcome != OUTCOME_NONE)
-        restart_branch(branch);
-    else
-        branch->mode = BRANCH_IDLE;
+        outlet_restart(branch->outlet);
 }
 
 static void pass_on(outlet_t *outlet, const message_t *message, frame_t *payload)
@@ -64,8 +61,9 @@ static bool seek(const junction_t *self, branch_t *branch)
     uint64_t wanted = branch->outlet->position.batch;
     uint64_t number = branch->pin == JUNCTION_NO_PIN ? journal->end : branch->pin;
     for (; number < journal->end; number++) {
-        const message_t *message = &journal_at(journal, number)->message;
-        if (message->kind == MESSAGE_BEGIN && message->batch >= wanted)
+        const journal_entry_t *entry = journal_at(journal, number);
+        if (entry->message.kind == MESSAGE_BEGIN && !entry->is_void &&
+            entry->message.batch >= wanted)
             break;
     }
     uint64_t found = number < journal->end ? journal_at(journal, number)->message.batch
@@ -80,6 +78,9 @@ static void tend_side_link(junction_t *self, branch_t *branch)
 {
     outlet_t *outlet = branch->outlet;
     inlet_t *side = branch->side;
+    bool uses_side = branch->mode == BRANCH_ASKING || branch->mode == BRANCH_ON_SIDE_LINK;
+    if (uses_side && side->epoch != branch->side_epoch)
+        cut_supply(branch);
     bool is_connected = outlet->state == OUTLET_ASKED || outlet->state == OUTLET_OPEN;
     if (!is_connected || outlet->session != branch->session) {
         leave_side_link(branch, BRANCH_IDLE);
@@ -104,9 +105,6 @@ static void tend_side_link(junction_t *self, branch_t *branch)
         outlet_finish(outlet, side->outcome == OUTCOME_FAILED ? OUTCOME_FAILED : OUTCOME_STOPPED);
     } else if (branch->mode == BRANCH_IDLE) {
         return;
-    } else if (side->epoch != branch->side_epoch) {
-        branch->mode = BRANCH_IDLE;
-        restart_branch(branch);
     } else if (side->state == INLET_REFUSED) {
         outlet_refuse(outlet, side->refusal);
         leave_side_link(branch, BRANCH_IDLE);
@@ -157,6 +155,8 @@ static bool pull(junction_t *self)
     if (self->main->queue.count == 0)
         return false;
     message_t message = inlet_take(self->main);
+    if (message.kind == MESSAGE_BEGIN)
+        self->begin = self->journal.end;
     journal_append(&self->journal, &message);
     self->in_batch = message.kind != MESSAGE_END;
     if (message.kind == MESSAGE_END) {
@@ -216,6 +216,8 @@ static bool tend_main_link(junction_t *self)
         return true;
     if (*self->stream && strcmp(self->stream, main->stream) != 0)
         return false;
+    if (self->in_batch && self->begin >= self->journal.first)
+        journal_at(&self->journal, self->begin)->is_void = true;
     self->epoch = main->epoch;
     self->head = main->head;
     self->in_batch = false;
@@ -289,7 +291,9 @@ branch_t *junction_unpin_slowest(junction_t *self)
     for (branch_t *branch = self->branches; branch < self->branches + self->branch_count;
          branch++) {
         if (branch->pin == self->journal.first && branch->pin < self->journal.end) {
-            unpin(branch);
+            branch->pin = JUNCTION_NO_PIN;
+            if (branch->mode == BRANCH_IN_JOURNAL)
+                cut_supply(branch);
             trim(self);
             return branch;
         }

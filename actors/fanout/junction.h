@@ -44,6 +44,7 @@ typedef struct {
     uint64_t epoch;
     position_t head; // after the last END in the journal
     bool in_batch;
+    uint64_t begin; // the number of the last BEGIN
     bool is_stopping;
     uint64_t batches, rows; // that have passed
 } junction_t;

@@ -24,7 +24,7 @@ use_python() {
 }
 
 use_spark() {
-    etc/install-deps.sh openjdk-17-jre-headless
+    etc/install-deps.sh openjdk-17-jdk-headless
     use_python pyspark delta-spark
 }
 

@@ -85,9 +85,19 @@ def spark(tmp_path_factory):
     session.stop()
 
 
+@pytest.fixture(scope="session")
+def oracle(tmp_path_factory):
+    """Compares SQL expressions with Spark's."""
+    from support.oracle import Oracle
+
+    made = Oracle(tmp_path_factory.mktemp("oracle"))
+    yield made
+    made.catalyst.close()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A test that needs Spark is a full one, whether or not it says so."""
     for item in items:
-        if "spark" in item.fixturenames:
+        if {"spark", "oracle"} & set(item.fixturenames):
             item.add_marker("full")

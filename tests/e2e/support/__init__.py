@@ -11,6 +11,7 @@ T = TypeVar("T")
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("WEIR_BUILD", ROOT / "build/test")).resolve()
 WEIR = BUILD / "weir"
+CACHE = Path(os.environ.get("WEIR_CACHE", Path.home() / ".cache/weir"))
 
 # Only a test that is going to fail waits this long, so it can allow for a very busy machine.
 DEADLINE_S = int(os.environ.get("WEIR_DEADLINE_S", "120"))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyspark
 from pyspark.sql import SparkSession
 
-CACHE = Path(os.environ.get("WEIR_CACHE", Path.home() / ".cache/weir"))
+from support import CACHE
 
 # The tests are short and their data is small, so start-up is all that counts.
 JAVA_OPTIONS = "-Duser.timezone=UTC -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"

@@ -27,6 +27,15 @@ static settings_mode_t parse_mode(const char *name)
     return name && strcmp(name, "DROPMALFORMED") == 0 ? MODE_DROP_MALFORMED : MODE_PERMISSIVE;
 }
 
+bool settings_parse_time_options(settings_t *self, arena_t *arena, const json_t *options,
+                                 err_t *err)
+{
+    return parse_zone(document_text(options, "timeZone"), &self->zone, err) &&
+           parse_pattern(arena, options, "dateFormat", &self->date_format, err) &&
+           parse_pattern(arena, options, "timestampFormat", &self->timestamp_format, err) &&
+           parse_pattern(arena, options, "timestampNTZFormat", &self->timestamp_ntz_format, err);
+}
+
 bool settings_parse(settings_t *self, arena_t *arena, const json_t *options, err_t *err)
 {
     *self = (settings_t){.schema = format_schema(arena, options, err),
@@ -34,10 +43,7 @@ bool settings_parse(settings_t *self, arena_t *arena, const json_t *options, err
     if (!self->schema)
         return false;
     self->data_count = self->schema->field_count - 2;
-    return parse_zone(document_text(options, "timeZone"), &self->zone, err) &&
-           parse_pattern(arena, options, "dateFormat", &self->date_format, err) &&
-           parse_pattern(arena, options, "timestampFormat", &self->timestamp_format, err) &&
-           parse_pattern(arena, options, "timestampNTZFormat", &self->timestamp_ntz_format, err);
+    return settings_parse_time_options(self, arena, options, err);
 }
 
 const pattern_t *settings_pattern(const settings_t *self, const type_t *type)

@@ -12,10 +12,17 @@ typedef struct {
     settings_mode_t mode;
     const zone_t *zone;
     const pattern_t *date_format, *timestamp_format, *timestamp_ntz_format; // NULL for ISO 8601
+    // As from_json, which has nowhere to rescue to: names match only in their own letter case,
+    // values are rounded as CAST does, and an element that does not fit makes its list null.
+    bool is_from_json;
 } settings_t;
 
 // Reads checked format_options. The result lives as long as `arena`. Fails with ERR_CONFIG.
 MUST_USE bool settings_parse(settings_t *self, arena_t *arena, const json_t *options, err_t *err);
+
+// Reads only the zone and the patterns, and keeps what is not given.
+MUST_USE bool settings_parse_time_options(settings_t *self, arena_t *arena, const json_t *options,
+                                          err_t *err);
 
 // The pattern that the user gave for values of this type, or NULL.
 const pattern_t *settings_pattern(const settings_t *self, const type_t *type);

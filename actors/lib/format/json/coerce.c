@@ -2,6 +2,7 @@
 #include "format/json/coerce.h"
 #include "column/scan.h"
 #include "column/text.h"
+#include "format/json/compact.h"
 
 #include <endian.h>
 #include <math.h>
@@ -91,7 +92,7 @@ static bool from_string(json_parser_t *parser, const type_t *type, span_t text, 
     }
 }
 
-bool json_coerce(json_parser_t *parser, const type_t *type, span_t json, scalar_t *value)
+static bool coerce_exactly(json_parser_t *parser, const type_t *type, span_t json, scalar_t *value)
 {
     if (*json.data == '"')
         return from_string(parser, type, json_parser_unquote(parser, json.data), value);
@@ -110,4 +111,47 @@ bool json_coerce(json_parser_t *parser, const type_t *type, span_t json, scalar_
     default:
         return false;
     }
+}
+
+// Spark lets commas group the digits.
+static bool round_decimal(span_t text, const type_t *type, buffer_t *scratch, scalar_t *value)
+{
+    scratch->size = 0;
+    for (size_t i = 0; i < text.size; i++)
+        buffer_append(scratch, &text.data[i], text.data[i] != ',');
+    return scratch->size > 0 && text_parse(type, buffer_span(scratch), NULL, value);
+}
+
+// What from_json takes besides, though it loses something.
+static bool coerce_loosely(json_parser_t *parser, const type_t *type, span_t json, scalar_t *value)
+{
+    const settings_t *settings = parser->settings;
+    bool is_string = *json.data == '"';
+    span_t text = is_string ? json_parser_unquote(parser, json.data) : json;
+    switch (type->kind) {
+    case TYPE_FLOAT:
+    case TYPE_DOUBLE:
+        return !is_string && text_parse(type, text, NULL, value);
+    case TYPE_DECIMAL:
+        return round_decimal(text, type, &parser->scratch, value);
+    case TYPE_DATE:
+    case TYPE_TIMESTAMP:
+        return is_string && !settings_pattern(settings, type) &&
+               text_parse(type, text, settings->zone, value);
+    default:
+        return false;
+    }
+}
+
+bool json_coerce(json_parser_t *parser, const type_t *type, span_t json, scalar_t *value)
+{
+    if (!parser->settings->is_from_json)
+        return coerce_exactly(parser, type, json, value);
+    if (type->kind != TYPE_STRING)
+        return coerce_exactly(parser, type, json, value) ||
+               coerce_loosely(parser, type, json, value);
+    parser->scratch.size = 0;
+    json_compact(parser, json, &parser->scratch);
+    value->bytes = buffer_span(&parser->scratch);
+    return true;
 }

@@ -1,4 +1,5 @@
-// format/json/coerce.h: the other forms that a type takes, as in Spark, where nothing is lost.
+// format/json/coerce.h: the other forms that a type takes, as in Spark. Only from_json may
+// lose something by them.
 #pragma once
 #include "format/json/parser.h"
 

@@ -64,7 +64,9 @@ static bool is_lower_ascii(span_t name)
 json_node_t *json_node_find(const json_node_t *self, span_t name, buffer_t *scratch)
 {
     json_node_t *field = look_up(self, name);
-    return field || is_lower_ascii(name) ? field : look_up(self, lower_case(name, scratch));
+    if (field || self->is_case_sensitive || is_lower_ascii(name))
+        return field;
+    return look_up(self, lower_case(name, scratch));
 }
 
 static void index_fields(json_node_t *self, arena_t *arena)
@@ -79,7 +81,8 @@ static void index_fields(json_node_t *self, arena_t *arena)
     for (uint32_t i = 0; i < self->type->field_count; i++) {
         json_node_t *field = &self->children[i];
         span_t lower = lower_case(field->name, &scratch);
-        insert(self, (span_t){arena_copy(arena, lower.data, lower.size), lower.size}, field);
+        if (!self->is_case_sensitive)
+            insert(self, (span_t){arena_copy(arena, lower.data, lower.size), lower.size}, field);
         insert(self, field->name, field);
     }
     buffer_free(&scratch);
@@ -93,6 +96,7 @@ static bool build(json_node_t *self, arena_t *arena, const field_t *field, uint1
     self->next[0] = self->next[1] = self->first[0] = self->first[1] = &no_field;
     self->kind = type->kind;
     self->has_pattern = settings_pattern(settings, type) != NULL;
+    self->is_case_sensitive = settings->is_from_json;
     self->depth = depth;
     self->type = type;
     self->name = (span_t){field->name, strlen(field->name)};

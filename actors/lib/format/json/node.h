@@ -16,7 +16,9 @@ struct json_node {
     json_node_t *next[2]; // the fields that lately came after this one
     const char *key;      // where its latest key starts in the text; NULL for an array's element
     type_kind_t kind;
-    bool has_pattern;      // the user gave a format for its dates or timestamps
+    bool has_pattern; // the user gave a format for its dates or timestamps
+    bool is_case_sensitive;
+    bool has_misfit;       // since its array or map began; only for from_json
     uint16_t depth;        // the objects and arrays around its values
     json_node_t *children; // a struct's fields, an array's element, or a map's value
     json_node_t *first[2]; // the fields that lately came first in this struct
@@ -30,7 +32,8 @@ struct json_node {
 MUST_USE json_node_t *json_node_new(arena_t *arena, const type_t *type, const settings_t *settings,
                                     err_t *err);
 
-// The field of a struct with this name in any letter case, or NULL. `name` is valid UTF-8.
+// The field of a struct with this name in any letter case that it allows, or NULL. `name` is valid
+// UTF-8.
 json_node_t *json_node_find(const json_node_t *self, span_t name, buffer_t *scratch);
 
 static inline bool json_same_text(span_t text, span_t other)

@@ -25,6 +25,7 @@ void json_parser_free(json_parser_t *self)
 void json_parser_reset(json_parser_t *self)
 {
     self->strays.size = self->entries.size = 0;
+    self->misfit = NULL;
 }
 
 span_t json_parser_unquote(json_parser_t *self, const char *at)
@@ -60,8 +61,16 @@ void json_parser_set_member_aside(json_parser_t *self, const char *key, uint32_t
     json_parser_set_aside(self, key, json_member_value(self, key), depth);
 }
 
-const char *json_parser_read_unusual(json_parser_t *self, const json_node_t *node,
-                                     builder_t *builder, const char *at)
+void json_parser_drop_misfit(json_parser_t *self, json_node_t *node, builder_t *builder)
+{
+    builder_truncate(builder, builder->length);
+    builder_append_null(builder);
+    node->has_misfit = true;
+    self->misfit = node;
+}
+
+const char *json_parser_read_unusual(json_parser_t *self, json_node_t *node, builder_t *builder,
+                                     const char *at)
 {
     const char *end = self->code->skip_value(self, at, node->depth);
     if (!end)
@@ -70,6 +79,8 @@ const char *json_parser_read_unusual(json_parser_t *self, const json_node_t *nod
     scalar_t value;
     if (json_coerce(self, node->type, json, &value)) {
         builder_append_scalar(builder, value);
+    } else if (self->settings->is_from_json) {
+        json_parser_drop_misfit(self, node, builder);
     } else {
         builder_append_null(builder);
         add_stray(self, node->key, json, node->depth);

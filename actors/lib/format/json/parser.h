@@ -32,6 +32,9 @@ typedef struct {
     // Appends the members of the object at `at` to the fields of a struct, and leaves it open.
     const char *(*read_fields)(json_parser_t *self, json_node_t *node, builder_t *builder,
                                const char *at);
+    // Appends any value.
+    const char *(*read_value)(json_parser_t *self, json_node_t *node, builder_t *builder,
+                              const char *at);
     // Appends the characters of the string whose quote is at `at`.
     const char *(*read_string)(json_parser_t *self, const char *at, buffer_t *out);
     // Checks any value that lies within `depth` objects and arrays.
@@ -47,6 +50,7 @@ struct json_parser {
     buffer_t entries; // of json_entry_t: a stack, for maps within maps
     buffer_t text, scratch;
     const char *fault, *fault_at;
+    const json_node_t *misfit; // for from_json, the latest whose value did not fit
 };
 
 void json_parser_init(json_parser_t *self, const settings_t *settings);
@@ -72,8 +76,11 @@ const char *json_parser_set_aside(json_parser_t *self, const char *key, const ch
 void json_parser_set_member_aside(json_parser_t *self, const char *key, uint32_t depth);
 
 // Appends a value that is not in its type's usual form, or a null if it is a stray.
-const char *json_parser_read_unusual(json_parser_t *self, const json_node_t *node,
-                                     builder_t *builder, const char *at);
+const char *json_parser_read_unusual(json_parser_t *self, json_node_t *node, builder_t *builder,
+                                     const char *at);
+
+// Appends a null for a value that from_json cannot use, in place of any part of it.
+void json_parser_drop_misfit(json_parser_t *self, json_node_t *node, builder_t *builder);
 
 // Settles a second key for a field that has a value. The later one wins, unless only the earlier
 // has the field's letter case. If it does win, the earlier value is taken out and set aside.

@@ -35,4 +35,4 @@ ALWAYS_INLINE size_t count_same(const char *at, const char *other)
 
 #include "format/json/values.h"
 
-const json_code_t json_code_portable = {read_fields, read_string, skip_value};
+const json_code_t json_code_portable = {read_fields, read_value_apart, read_string, skip_value};

@@ -105,14 +105,16 @@ static void print_local_time(int64_t local_us, const json_style_t *style, buffer
 static void print_timestamp(int64_t utc_us, const json_style_t *style, buffer_t *out)
 {
     int64_t local_us = zone_to_local(style->zone, utc_us);
-    int64_t minutes = (local_us - utc_us) / CALENDAR_SECOND_US / 60;
+    uint64_t seconds = (uint64_t)labs(local_us - utc_us) / CALENDAR_SECOND_US;
     print_local_time(local_us, style, out);
-    if (minutes == 0) {
+    if (seconds == 0) {
         buffer_append_byte(out, 'Z');
         return;
     }
-    print_digits(minutes < 0 ? '-' : '+', (uint64_t)labs(minutes) / 60, 2, out);
-    print_digits(':', (uint64_t)labs(minutes) % 60, 2, out);
+    print_digits(local_us < utc_us ? '-' : '+', seconds / 3600, 2, out);
+    print_digits(':', seconds / 60 % 60, 2, out);
+    if (seconds % 60 != 0)
+        print_digits(':', seconds % 60, 2, out);
 }
 
 // For the types that JSON lacks, whose text needs no escapes.

@@ -20,7 +20,7 @@ static span_t find_value(const walk_t *walk, const char *at)
 {
     if (at == walk->next->value.data)
         return walk->next->value;
-    return (span_t){at, (size_t)(walk->parser->code->skip_value(walk->parser, at, 0) - at)};
+    return json_checked_value(walk->parser, at);
 }
 
 static void rescue_items(walk_t *walk, span_t container, uint32_t depth);

@@ -4,6 +4,7 @@
 //       at = ...the end of the item...;
 //   return json_close(parser, at, ']');
 #pragma once
+#include "column/cursor.h"
 #include "format/json/parser.h"
 
 ALWAYS_INLINE bool json_is_space(char byte)
@@ -62,3 +63,49 @@ static inline const char *json_member_value(json_parser_t *parser, const char *k
     WEIR_ASSERT(value);
     return value;
 }
+
+// The rest is for text that was checked before.
+
+static inline span_t json_checked_value(json_parser_t *parser, const char *at)
+{
+    return (span_t){at, (size_t)(parser->code->skip_value(parser, at, 0) - at)};
+}
+
+static inline bool json_starts_number(char byte)
+{
+    return (byte >= '0' && byte <= '9') || byte == '-' || byte == 'N' || byte == 'I';
+}
+
+static inline bool json_is_whole(span_t number)
+{
+    cursor_take(&number, '-');
+    return cursor_count_digits(number) == number.size;
+}
+
+// A place in an array or an object.
+typedef struct {
+    const char *key;   // NULL in an array
+    const char *value; // NULL past the last item
+} json_item_t;
+
+static inline json_item_t json_item_at(json_parser_t *parser, const char *at, bool has_key)
+{
+    return has_key ? (json_item_t){at, json_member_value(parser, at)} : (json_item_t){NULL, at};
+}
+
+static inline json_item_t json_item_first(json_parser_t *parser, const char *at)
+{
+    bool is_object = *at == '{';
+    return json_first_item(&at, is_object ? '}' : ']') ? json_item_at(parser, at, is_object)
+                                                       : (json_item_t){0};
+}
+
+static inline json_item_t json_item_next(json_parser_t *parser, json_item_t item)
+{
+    const char *at = parser->code->skip_value(parser, item.value, 0);
+    return json_next_item(&at) ? json_item_at(parser, at, item.key != NULL) : (json_item_t){0};
+}
+
+#define JSON_EACH_ITEM(item, parser, container)                                                    \
+    for (json_item_t item = json_item_first(parser, container); (item).value;                      \
+         (item) = json_item_next(parser, item))

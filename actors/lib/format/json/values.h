@@ -173,6 +173,12 @@ ALWAYS_INLINE const char *read_value(json_parser_t *parser, json_node_t *node, b
     return at + 4;
 }
 
+static const char *read_value_apart(json_parser_t *parser, json_node_t *node, builder_t *builder,
+                                    const char *at)
+{
+    return read_value(parser, node, builder, at);
+}
+
 ALWAYS_INLINE bool has_label(const char *at, const json_node_t *field)
 {
     for (size_t done = 0;; done += STRIDE) {
@@ -258,15 +264,24 @@ static const char *read_fields(json_parser_t *parser, json_node_t *node, builder
     return json_close(parser, at, '}');
 }
 
+ALWAYS_INLINE void close_list(json_parser_t *parser, json_node_t *node, builder_t *builder)
+{
+    if (UNLIKELY(node->children->has_misfit))
+        json_parser_drop_misfit(parser, node, builder);
+    else
+        builder_close_list(builder);
+}
+
 static const char *read_array(json_parser_t *parser, json_node_t *node, builder_t *builder,
                               const char *at)
 {
+    node->children->has_misfit = false;
     for (bool more = json_first_item(&at, ']'); more; more = json_next_item(&at)) {
         at = read_value(parser, node->children, builder->children, at);
         if (UNLIKELY(!at))
             return NULL;
     }
-    builder_close_list(builder);
+    close_list(parser, node, builder);
     return json_close(parser, at, ']');
 }
 
@@ -304,6 +319,7 @@ static const char *read_map(json_parser_t *parser, json_node_t *node, builder_t 
     builder_t *entries = builder->children;
     size_t first = BUFFER_COUNT(&parser->entries, json_entry_t), strays_size = parser->strays.size;
     uint32_t count = 0;
+    node->children->has_misfit = false;
     for (bool more = json_first_item(&at, '}'); more; more = json_next_item(&at), count++) {
         *BUFFER_PUSH(&parser->entries, json_entry_t) = (json_entry_t){.key = at};
         at = read_entry(parser, node->children, entries, at);
@@ -317,6 +333,6 @@ static const char *read_map(json_parser_t *parser, json_node_t *node, builder_t 
         reread_entries(parser, node->children, entries, first, count);
     }
     parser->entries.size = first * sizeof(json_entry_t);
-    builder_close_list(builder);
+    close_list(parser, node, builder);
     return json_close(parser, at, '}');
 }

@@ -1,0 +1,43 @@
+// format/json/compact.c: writes JSON text again, a token at a time.
+#include "format/json/compact.h"
+#include "column/text.h"
+#include "format/json/print.h"
+#include "format/json/syntax.h"
+
+static void compact_string(json_parser_t *parser, span_t token, buffer_t *out)
+{
+    if (memchr(token.data, '\\', token.size))
+        json_print_string(json_parser_unquote(parser, token.data), out);
+    else
+        buffer_append(out, token.data, token.size);
+}
+
+static void compact_number(span_t token, buffer_t *out)
+{
+    const type_t *type = type_simple(TYPE_DOUBLE);
+    scalar_t value;
+    if (json_is_whole(token) || !text_parse(type, token, NULL, &value)) {
+        bool is_minus_zero = json_same_text(token, (span_t){"-0", 2});
+        buffer_append(out, token.data + is_minus_zero, token.size - is_minus_zero);
+    } else {
+        json_print_real(type, value.real, out);
+    }
+}
+
+void json_compact(json_parser_t *parser, span_t json, buffer_t *out)
+{
+    for (const char *at = json.data, *end = at + json.size; at < end;) {
+        if (*at != '"' && !json_starts_number(*at)) {
+            if (!json_is_space(*at))
+                buffer_append_byte(out, *at);
+            at++;
+            continue;
+        }
+        span_t token = json_checked_value(parser, at);
+        if (*at == '"')
+            compact_string(parser, token, out);
+        else
+            compact_number(token, out);
+        at += token.size;
+    }
+}

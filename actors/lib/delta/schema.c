@@ -1,109 +1,15 @@
 // delta/schema.c: reads, writes and extends the JSON form of a schema.
 #include "delta/schema.h"
-#include "column/ddl.h"
-
-static const char *const simple_names[] = {
-    [TYPE_BOOLEAN] = "boolean",     [TYPE_BYTE] = "byte",
-    [TYPE_SHORT] = "short",         [TYPE_INT] = "integer",
-    [TYPE_LONG] = "long",           [TYPE_FLOAT] = "float",
-    [TYPE_DOUBLE] = "double",       [TYPE_DATE] = "date",
-    [TYPE_TIMESTAMP] = "timestamp", [TYPE_TIMESTAMP_NTZ] = "timestamp_ntz",
-    [TYPE_STRING] = "string",       [TYPE_BINARY] = "binary",
-};
-
-static bool is_text(const json_t *json, const char *text)
-{
-    return json_is_string(json) && strcmp(json_string_value(json), text) == 0;
-}
-
-static bool is_kind(const json_t *json, const char *kind)
-{
-    return is_text(json_object_get(json, "type"), kind);
-}
-
-typedef struct {
-    arena_t *arena;
-    size_t field_count;
-    const char *column; // the innermost one so far
-    err_t *err;
-} parser_t;
-
-static const type_t *parse_type(parser_t *self, const json_t *json, int depth);
-
-static const type_t *malformed(parser_t *self)
-{
-    err_write(self->err, ERR_DATA, "the log is damaged: its schema is malformed");
-    return NULL;
-}
-
-static const type_t *parse_named(parser_t *self, const char *name)
-{
-    for (type_kind_t kind = 0; kind < COUNT_OF(simple_names); kind++) {
-        if (simple_names[kind] && strcmp(name, simple_names[kind]) == 0)
-            return type_simple(kind);
-    }
-    if (strncmp(name, "decimal", strlen("decimal")) == 0) {
-        const type_t *type = ddl_parse_type(self->arena, (span_t){name, strlen(name)}, self->err);
-        return type ? type : malformed(self);
-    }
-    err_write(self->err, ERR_REFUSED,
-              "column `%s` has the type %s%s, which weir does not support; use a table without it",
-              self->column, name, strcmp(name, "variant") == 0 ? " (feature variantType)" : "");
-    return NULL;
-}
-
-static const type_t *parse_struct(parser_t *self, const json_t *members, int depth)
-{
-    field_t *fields = ARENA_NEW(self->arena, field_t, json_array_size(members));
-    uint32_t count = 0;
-    for (size_t i = 0; i < json_array_size(members); i++) {
-        const json_t *member = json_array_get(members, i);
-        if (!document_text(member, "name"))
-            return malformed(self);
-        if (is_kind(member, "void"))
-            continue;
-        field_t *field = &fields[count++];
-        self->field_count++;
-        self->column = field->name = arena_strdup(self->arena, document_text(member, "name"));
-        field->nullable = !json_is_false(json_object_get(member, "nullable"));
-        field->type = parse_type(self, json_object_get(member, "type"), depth + 1);
-        if (!field->type)
-            return NULL;
-    }
-    return type_struct(self->arena, fields, count);
-}
-
-static const type_t *parse_type(parser_t *self, const json_t *json, int depth)
-{
-    if (depth > TYPE_DEPTH_MAX || self->field_count > TYPE_FIELDS_MAX) {
-        err_write(self->err, ERR_REFUSED, "the schema has more than %d fields or %d levels",
-                  TYPE_FIELDS_MAX, TYPE_DEPTH_MAX);
-        return NULL;
-    }
-    if (json_is_string(json))
-        return parse_named(self, json_string_value(json));
-    if (is_kind(json, "struct"))
-        return parse_struct(self, json_object_get(json, "fields"), depth);
-    if (is_kind(json, "array")) {
-        const type_t *element = parse_type(self, json_object_get(json, "elementType"), depth + 1);
-        return element ? type_array(self->arena, element, document_flag(json, "containsNull"))
-                       : NULL;
-    }
-    if (is_kind(json, "map")) {
-        const type_t *key = parse_type(self, json_object_get(json, "keyType"), depth + 1);
-        const type_t *value =
-            key ? parse_type(self, json_object_get(json, "valueType"), depth + 1) : NULL;
-        return value ? type_map(self->arena, key, value, document_flag(json, "valueContainsNull"))
-                     : NULL;
-    }
-    return document_text(json, "type") ? parse_named(self, document_text(json, "type"))
-                                       : malformed(self);
-}
+#include "column/type_json.h"
 
 const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err)
 {
-    parser_t self = {.arena = arena, .err = err};
-    return is_kind(json, "struct") ? parse_type(&self, json, 0) : malformed(&self);
+    const type_t *schema = type_json_parse(arena, type_json_is(json, "struct") ? json : NULL, err);
+    if (!schema && err->kind == ERR_DATA)
+        err_prepend(err, "the log is damaged");
+    else if (!schema)
+        err_append(err, "use a table without it");
+    return schema;
 }
 
 static json_t *print_type(const type_t *type, bool keeps_not_null);
@@ -132,7 +38,7 @@ static json_t *print_type(const type_t *type, bool keeps_not_null)
                          print_type(map_part(type, 0), false), "valueType",
                          print_type(map_part(type, 1), false), "valueContainsNull", true);
     if (type->kind != TYPE_STRUCT)
-        return json_string(simple_names[type->kind]);
+        return json_string(type_json_name(type->kind));
     json_t *members = json_array();
     for (uint32_t i = 0; i < type->field_count; i++)
         json_array_append_new(members, print_field(&type->fields[i], keeps_not_null));
@@ -166,7 +72,7 @@ bool delta_schema_merge(json_t *json, const type_t *rows)
         return delta_schema_merge(json_object_get(json, "valueType"), map_part(rows, 1)) ||
                has_grown;
     }
-    if (rows->kind != TYPE_STRUCT || !is_kind(json, "struct"))
+    if (rows->kind != TYPE_STRUCT || !type_json_is(json, "struct"))
         return false;
     json_t *members = json_object_get(json, "fields");
     bool has_grown = false;

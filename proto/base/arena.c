@@ -15,6 +15,12 @@ struct arena_block {
     _Alignas(ALIGNMENT) char bytes[];
 };
 
+struct arena_cleanup {
+    arena_cleanup_t *next;
+    void (*release)(void *);
+    void *object;
+};
+
 void *arena_alloc(arena_t *self, size_t size_bytes)
 {
     size_bytes = (size_bytes + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
@@ -62,17 +68,31 @@ char *arena_printf(arena_t *self, const char *format, ...)
     return text;
 }
 
+void arena_defer(arena_t *self, void (*release)(void *), void *object)
+{
+    arena_cleanup_t cleanup = {self->cleanups, release, object};
+    self->cleanups = arena_copy(self, &cleanup, sizeof cleanup);
+}
+
+static void clean_up(arena_t *self)
+{
+    for (; self->cleanups; self->cleanups = self->cleanups->next)
+        self->cleanups->release(self->cleanups->object);
+}
+
 void arena_reset(arena_t *self)
 {
+    clean_up(self);
     if (!self->blocks)
         return;
-    arena_free(&(arena_t){self->blocks->next});
+    arena_free(&(arena_t){.blocks = self->blocks->next});
     self->blocks->next = NULL;
     self->blocks->used = 0;
 }
 
 void arena_free(arena_t *self)
 {
+    clean_up(self);
     while (self->blocks) {
         arena_block_t *next = self->blocks->next;
         free(self->blocks);

@@ -108,6 +108,7 @@ void builder_append_scalar(builder_t *self, scalar_t value)
     case TYPE_BOOLEAN:
         builder_append_boolean(self, value.integer != 0);
         break;
+    case TYPE_VOID:
     case TYPE_BYTE:
         BUILDER_APPEND(self, int8_t, (int8_t)value.integer);
         break;
@@ -116,6 +117,7 @@ void builder_append_scalar(builder_t *self, scalar_t value)
         break;
     case TYPE_INT:
     case TYPE_DATE:
+    case TYPE_YEAR_MONTH:
         BUILDER_APPEND(self, int32_t, (int32_t)value.integer);
         break;
     case TYPE_FLOAT:

@@ -7,12 +7,14 @@ scalar_t column_get(const column_t *self, uint32_t row)
     switch (self->type->kind) {
     case TYPE_BOOLEAN:
         return (scalar_t){.integer = bits_get(self->values, row)};
+    case TYPE_VOID:
     case TYPE_BYTE:
         return (scalar_t){.integer = ((const int8_t *)self->values)[row]};
     case TYPE_SHORT:
         return (scalar_t){.integer = ((const int16_t *)self->values)[row]};
     case TYPE_INT:
     case TYPE_DATE:
+    case TYPE_YEAR_MONTH:
         return (scalar_t){.integer = ((const int32_t *)self->values)[row]};
     case TYPE_FLOAT:
         return (scalar_t){.real = ((const float *)self->values)[row]};

@@ -32,6 +32,9 @@ struct column {
     const column_t *children;
 };
 
+// The most bytes, or elements, that one column holds.
+#define COLUMN_SIZE_MAX ((size_t)INT32_MAX)
+
 // In a list of rows to take, stands for a null.
 #define COLUMN_NO_ROW UINT32_MAX
 

@@ -1,5 +1,6 @@
 // column/ddl.c: reads and prints types as Spark SQL spells them.
 #include "column/ddl.h"
+#include "column/interval.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -32,6 +33,9 @@ static const struct {
     {"VARCHAR", TYPE_STRING},
     {"CHAR", TYPE_STRING},
     {"BINARY", TYPE_BINARY},
+    {"VOID", TYPE_VOID},
+    {"INTERVAL", TYPE_DAY_TIME},
+    {"INTERVAL", TYPE_YEAR_MONTH},
     {"STRUCT", TYPE_STRUCT},
     {"ARRAY", TYPE_ARRAY},
     {"MAP", TYPE_MAP},
@@ -200,6 +204,28 @@ static const type_t *parse_decimal(parser_t *self)
     return type_decimal(self->arena, precision, scale);
 }
 
+// Takes the name of a field from `first` to `last`, or gives -1.
+static int accept_interval_field(parser_t *self, int first, int last)
+{
+    for (int field = first; field <= last; field++) {
+        if (accept_word(self, interval_field_name(field)))
+            return field;
+    }
+    return -1;
+}
+
+static const type_t *parse_interval(parser_t *self)
+{
+    int start = accept_interval_field(self, INTERVAL_YEAR, INTERVAL_SECOND), end = start;
+    if (start >= 0 && accept_word(self, "TO"))
+        end = accept_interval_field(self, start + 1,
+                                    start < INTERVAL_DAY ? INTERVAL_MONTH : INTERVAL_SECOND);
+    if (end >= 0)
+        return type_interval(start, end);
+    expected(self, "an interval's fields, such as DAY TO SECOND or YEAR TO MONTH,");
+    return NULL;
+}
+
 static const type_t *parse_nested(parser_t *self, type_kind_t kind)
 {
     if (++self->depth > TYPE_DEPTH_MAX) {
@@ -229,6 +255,8 @@ static const type_t *parse_type(parser_t *self)
         type_kind_t kind = type_names[i].kind;
         if (kind == TYPE_DECIMAL)
             return parse_decimal(self);
+        if (kind == TYPE_DAY_TIME)
+            return parse_interval(self);
         if (kind >= TYPE_STRUCT)
             return parse_nested(self, kind);
         int length;
@@ -297,7 +325,7 @@ void ddl_print_schema(const type_t *schema, buffer_t *out)
     print_fields(schema, " ", out);
 }
 
-void ddl_print_type(const type_t *type, buffer_t *out)
+static void print_outermost(const type_t *type, buffer_t *out)
 {
     size_t i = 0;
     while (type_names[i].kind != type->kind)
@@ -305,6 +333,15 @@ void ddl_print_type(const type_t *type, buffer_t *out)
     buffer_append_text(out, type_names[i].name);
     if (type->kind == TYPE_DECIMAL)
         buffer_printf(out, "(%d,%d)", type->precision, type->scale);
+    if (type_is_interval(type)) {
+        buffer_append_byte(out, ' ');
+        interval_print_fields(type, out);
+    }
+}
+
+void ddl_print_type(const type_t *type, buffer_t *out)
+{
+    print_outermost(type, out);
     if (!type_is_nested(type))
         return;
     buffer_append_byte(out, '<');
@@ -319,4 +356,67 @@ void ddl_print_type(const type_t *type, buffer_t *out)
         ddl_print_type(entry[1].type, out);
     }
     buffer_append_byte(out, '>');
+}
+
+static void print_simple(const type_t *type, buffer_t *out)
+{
+    size_t start = out->size;
+    print_outermost(type, out);
+    for (size_t i = start; i < out->size; i++)
+        out->data[i] = (char)tolower(out->data[i]);
+    if (!type_is_nested(type))
+        return;
+    const type_t *parts = type->kind == TYPE_MAP ? type->fields->type : type;
+    buffer_append_byte(out, '<');
+    for (uint32_t i = 0; i < parts->field_count; i++) {
+        buffer_append_text(out, i > 0 ? "," : "");
+        if (type->kind == TYPE_STRUCT)
+            buffer_printf(out, "%s:", parts->fields[i].name);
+        print_simple(parts->fields[i].type, out);
+    }
+    buffer_append_byte(out, '>');
+}
+
+static const char *print_into(arena_t *arena, void (*print)(const type_t *, buffer_t *),
+                              const type_t *type)
+{
+    buffer_t text = {0};
+    print(type, &text);
+    const char *copy = arena_copy(arena, text.data, text.size);
+    buffer_free(&text);
+    return copy;
+}
+
+const char *ddl_type_string(arena_t *arena, const type_t *type)
+{
+    return print_into(arena, ddl_print_type, type);
+}
+
+const char *ddl_simple_string(arena_t *arena, const type_t *type)
+{
+    return print_into(arena, print_simple, type);
+}
+
+static bool check_storable(const char *column, const type_t *type, err_t *err)
+{
+    if (type->kind == TYPE_VOID || type_is_interval(type))
+        return err_set(err, ERR_CONFIG,
+                       "column `%s` holds %s, which weir neither reads from files nor writes to "
+                       "tables; give it another type, such as %s, with CAST or in the schema",
+                       column, type->kind == TYPE_VOID ? "NULL of no type (VOID)" : "an INTERVAL",
+                       type->kind == TYPE_VOID ? "STRING" : "BIGINT");
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        if (!check_storable(column, type->fields[i].type, err))
+            return false;
+    }
+    return true;
+}
+
+bool ddl_check_storable(const type_t *schema, err_t *err)
+{
+    for (uint32_t i = 0; i < schema->field_count; i++) {
+        if (!check_storable(schema->fields[i].name, schema->fields[i].type, err))
+            return false;
+    }
+    return true;
 }

@@ -1,6 +1,7 @@
 // column/text_parse.c: reads scalars as Spark's CAST from STRING does in ANSI mode.
 #include "column/calendar.h"
 #include "column/cursor.h"
+#include "column/interval.h"
 #include "column/scan.h"
 #include "column/text.h"
 
@@ -203,6 +204,11 @@ static bool parse(const type_t *type, span_t text, bool is_exact, const zone_t *
     case TYPE_TIMESTAMP:
     case TYPE_TIMESTAMP_NTZ:
         return parse_timestamp(text, type->kind, is_exact, zone, &value->integer);
+    case TYPE_DAY_TIME:
+    case TYPE_YEAR_MONTH:
+        return interval_parse(type, text, &value->integer);
+    case TYPE_VOID:
+        return false;
     default:
         return parse_integer(text, type_width(type), &value->integer);
     }

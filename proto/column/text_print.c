@@ -1,5 +1,6 @@
 // column/text_print.c: prints scalars as Spark's CAST to STRING does.
 #include "column/calendar.h"
+#include "column/interval.h"
 #include "column/text.h"
 
 #include <float.h>
@@ -108,6 +109,10 @@ void text_print(const type_t *type, scalar_t value, const zone_t *zone, buffer_t
         break;
     case TYPE_TIMESTAMP_NTZ:
         print_time(value.integer, out);
+        break;
+    case TYPE_DAY_TIME:
+    case TYPE_YEAR_MONTH:
+        interval_print(type, value.integer, out);
         break;
     case TYPE_STRING:
     case TYPE_BINARY:

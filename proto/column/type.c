@@ -11,6 +11,7 @@ const type_t *type_simple(type_kind_t kind)
         SIMPLE(TYPE_INT),           SIMPLE(TYPE_LONG),   SIMPLE(TYPE_FLOAT),
         SIMPLE(TYPE_DOUBLE),        SIMPLE(TYPE_DATE),   SIMPLE(TYPE_TIMESTAMP),
         SIMPLE(TYPE_TIMESTAMP_NTZ), SIMPLE(TYPE_STRING), SIMPLE(TYPE_BINARY),
+        SIMPLE(TYPE_VOID),
     };
 #undef SIMPLE
     WEIR_ASSERT(kind < COUNT_OF(types) && types[kind].kind == kind);
@@ -23,6 +24,29 @@ const type_t *type_decimal(arena_t *arena, int precision, int scale)
     WEIR_ASSERT(scale >= 0 && scale <= precision);
     type_t type = {.kind = TYPE_DECIMAL, .precision = (uint8_t)precision, .scale = (uint8_t)scale};
     return arena_copy(arena, &type, sizeof type);
+}
+
+const type_t *type_interval(interval_field_t start, interval_field_t end)
+{
+#define SPAN(name, from, to)                                                                       \
+    {                                                                                              \
+        .kind = (name), .start_field = INTERVAL_##from, .end_field = INTERVAL_##to                 \
+    }
+    static const type_t types[] = {
+        SPAN(TYPE_YEAR_MONTH, YEAR, YEAR),   SPAN(TYPE_YEAR_MONTH, YEAR, MONTH),
+        SPAN(TYPE_YEAR_MONTH, MONTH, MONTH), SPAN(TYPE_DAY_TIME, DAY, DAY),
+        SPAN(TYPE_DAY_TIME, DAY, HOUR),      SPAN(TYPE_DAY_TIME, DAY, MINUTE),
+        SPAN(TYPE_DAY_TIME, DAY, SECOND),    SPAN(TYPE_DAY_TIME, HOUR, HOUR),
+        SPAN(TYPE_DAY_TIME, HOUR, MINUTE),   SPAN(TYPE_DAY_TIME, HOUR, SECOND),
+        SPAN(TYPE_DAY_TIME, MINUTE, MINUTE), SPAN(TYPE_DAY_TIME, MINUTE, SECOND),
+        SPAN(TYPE_DAY_TIME, SECOND, SECOND),
+    };
+#undef SPAN
+    size_t i = 0;
+    while (i < COUNT_OF(types) && (types[i].start_field != start || types[i].end_field != end))
+        i++;
+    WEIR_ASSERT(i < COUNT_OF(types));
+    return &types[i];
 }
 
 static const type_t *nested(arena_t *arena, type_kind_t kind, const field_t *fields, uint32_t count)
@@ -65,7 +89,8 @@ bool type_equal(const type_t *self, const type_t *other)
     if (self == other)
         return true;
     if (self->kind != other->kind || self->precision != other->precision ||
-        self->scale != other->scale || self->field_count != other->field_count)
+        self->scale != other->scale || self->start_field != other->start_field ||
+        self->end_field != other->end_field || self->field_count != other->field_count)
         return false;
     for (uint32_t i = 0; i < self->field_count; i++) {
         if (strcmp(self->fields[i].name, other->fields[i].name) != 0 ||

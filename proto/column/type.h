@@ -19,10 +19,22 @@ typedef enum {
     TYPE_TIMESTAMP_NTZ, // int64_t, microseconds since 1970-01-01T00:00 on a wall clock
     TYPE_STRING,        // valid UTF-8
     TYPE_BINARY,
+    TYPE_VOID,       // of a bare NULL: one unused byte, and always null
+    TYPE_DAY_TIME,   // an interval: int64_t, microseconds
+    TYPE_YEAR_MONTH, // an interval: int32_t, months
     TYPE_STRUCT,
     TYPE_ARRAY, // one field, `element`
     TYPE_MAP,   // one field, `key_value`: a struct, never null, of `key` (never null) and `value`
 } type_kind_t;
+
+typedef enum {
+    INTERVAL_YEAR,
+    INTERVAL_MONTH,
+    INTERVAL_DAY,
+    INTERVAL_HOUR,
+    INTERVAL_MINUTE,
+    INTERVAL_SECOND,
+} interval_field_t;
 
 enum {
     TYPE_DECIMAL_DIGITS_MAX = 38,
@@ -41,6 +53,7 @@ typedef struct {
 struct type {
     type_kind_t kind;
     uint8_t precision, scale;
+    uint8_t start_field, end_field; // of an interval: each an interval_field_t
     uint32_t field_count;
     const field_t *fields;
 };
@@ -48,6 +61,8 @@ struct type {
 // For the kinds with no parameters. The result lives for ever.
 const type_t *type_simple(type_kind_t kind);
 const type_t *type_decimal(arena_t *arena, int precision, int scale);
+// YEAR to MONTH or DAY to SECOND, or a part of either. The result lives for ever.
+const type_t *type_interval(interval_field_t start, interval_field_t end);
 // Copies the array, but not the names or types that it points to.
 const type_t *type_struct(arena_t *arena, const field_t *fields, uint32_t count);
 const type_t *type_array(arena_t *arena, const type_t *element, bool element_nullable);
@@ -67,11 +82,37 @@ bool type_names_match(span_t name, span_t other);
 static inline size_t type_width(const type_t *self)
 {
     static const uint8_t widths[TYPE_MAP + 1] = {
-        [TYPE_BYTE] = 1,      [TYPE_SHORT] = 2,         [TYPE_INT] = 4,      [TYPE_LONG] = 8,
-        [TYPE_FLOAT] = 4,     [TYPE_DOUBLE] = 8,        [TYPE_DECIMAL] = 16, [TYPE_DATE] = 4,
-        [TYPE_TIMESTAMP] = 8, [TYPE_TIMESTAMP_NTZ] = 8,
+        [TYPE_BYTE] = 1,       [TYPE_SHORT] = 2,         [TYPE_INT] = 4,      [TYPE_LONG] = 8,
+        [TYPE_FLOAT] = 4,      [TYPE_DOUBLE] = 8,        [TYPE_DECIMAL] = 16, [TYPE_DATE] = 4,
+        [TYPE_TIMESTAMP] = 8,  [TYPE_TIMESTAMP_NTZ] = 8, [TYPE_VOID] = 1,     [TYPE_DAY_TIME] = 8,
+        [TYPE_YEAR_MONTH] = 4,
     };
     return widths[self->kind];
+}
+
+static inline bool type_is_integral(const type_t *self)
+{
+    return self->kind >= TYPE_BYTE && self->kind <= TYPE_LONG;
+}
+
+static inline bool type_is_real(const type_t *self)
+{
+    return self->kind == TYPE_FLOAT || self->kind == TYPE_DOUBLE;
+}
+
+static inline bool type_is_numeric(const type_t *self)
+{
+    return self->kind >= TYPE_BYTE && self->kind <= TYPE_DECIMAL;
+}
+
+static inline bool type_is_datetime(const type_t *self)
+{
+    return self->kind >= TYPE_DATE && self->kind <= TYPE_TIMESTAMP_NTZ;
+}
+
+static inline bool type_is_interval(const type_t *self)
+{
+    return self->kind == TYPE_DAY_TIME || self->kind == TYPE_YEAR_MONTH;
 }
 
 static inline bool type_is_bytes(const type_t *self)

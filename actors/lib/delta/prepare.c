@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/id.h"
 #include "column/conform.h"
+#include "column/ddl.h"
 #include "delta/commit.h"
 #include "delta/feature.h"
 #include "delta/property.h"
@@ -47,7 +48,8 @@ static bool check_structs(const type_t *type, err_t *err)
 
 static bool check_layout(const type_t *schema, const json_t *partition_by, err_t *err)
 {
-    return check_structs(schema, err) && check_partitions(schema, partition_by, err);
+    return ddl_check_storable(schema, err) && check_structs(schema, err) &&
+           check_partitions(schema, partition_by, err);
 }
 
 bool delta_wish_check(const delta_wish_t *wish, err_t *err)

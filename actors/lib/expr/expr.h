@@ -32,10 +32,17 @@ MUST_USE const expr_t *expr_bind_condition(const expr_scope_t *scope, const ast_
 // A column of the rows that will be evaluated on, and a value that is known already.
 const expr_t *expr_column(arena_t *arena, uint32_t index, const type_t *type);
 const expr_t *expr_constant(arena_t *arena, const column_t *one_row);
+const expr_t *expr_literal(arena_t *arena, const type_t *type, scalar_t value);
+const expr_t *expr_null(arena_t *arena, const type_t *type);
+// A function or an operator, by its name in lower case, on arguments that are bound already.
+MUST_USE const expr_t *expr_call(const expr_scope_t *scope, const char *name,
+                                 const expr_t *const *arguments, uint32_t count, err_t *err);
 MUST_USE const expr_t *expr_cast(const expr_scope_t *scope, const expr_t *self, const type_t *type,
                                  err_t *err);
 
 const type_t *expr_type(const expr_t *self);
+// The one row that it always gives, flat at every level; or NULL.
+const column_t *expr_as_constant(const expr_t *self);
 // The name that Spark gives the column when it has no alias.
 const char *expr_default_name(arena_t *arena, const ast_t *node);
 // Sets `is_read[i]` for each column that the expression reads.
@@ -45,7 +52,7 @@ void expr_mark_columns(const expr_t *self, bool *is_read);
 typedef struct {
     arena_t *arena;         // for results and scratch
     int64_t now_us;         // current_timestamp()
-    uint64_t seed;          // rand() and uuid() are functions of this and the row's number
+    uint64_t seed;          // for rand() and uuid(); each call of those moves it on
     int64_t malformed_json; // out: added to by from_json
     uint32_t failed_row;    // out: on failure, the row at fault, or COLUMN_NO_ROW
 } expr_run_t;

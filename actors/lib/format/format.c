@@ -104,6 +104,8 @@ const type_t *format_schema(arena_t *arena, const json_t *options, err_t *err)
         return NULL;
     }
     const type_t *given = ddl_parse_schema(arena, (span_t){text, strlen(text)}, err);
+    if (given && !ddl_check_storable(given, err))
+        given = NULL;
     const type_t *added = given ? added_columns(arena, options, err) : NULL;
     if (!added)
         return NULL;

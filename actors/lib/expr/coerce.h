@@ -1,0 +1,18 @@
+// expr/coerce.h: which types Spark 4 turns into which, in ANSI mode.
+#pragma once
+#include "column/type.h"
+
+// The least type that values of both can be given, or NULL.
+const type_t *coerce_common(arena_t *arena, const type_t *left, const type_t *right);
+
+// Whether a function that wants `to` takes `from`.
+bool coerce_is_implicit(const type_t *from, const type_t *to);
+
+// Whether CAST takes `from` to `to`.
+bool coerce_is_castable(const type_t *from, const type_t *to);
+
+// The decimal type that holds every value of an integer type. A decimal type is its own.
+const type_t *coerce_to_decimal(arena_t *arena, const type_t *type);
+
+// Whether values can be compared and sorted: all but maps, and what holds one.
+bool coerce_is_orderable(const type_t *type);

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
+import faults
 from measure import Bench, Run
 from workloads import WORKLOADS
 
@@ -23,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--repeats", type=int, default=5, help="timed runs of each engine (5)")
     add("--spark", action="store_true", help="also run Spark Structured Streaming")
     add("--tenfold", action="store_true", help="also measure weir's memory on ten times the input")
+    add("--faults", action="store_true", help="measure sick consumers and restarts instead")
     add("--scale", type=float, default=1.0, help="share of the usual rows to generate (1)")
     add("--inputs", type=Path, metavar="DIR", help="holds a folder for each workload, or gets one")
     arguments = parser.parse_args()
@@ -38,7 +40,7 @@ def say(text: str) -> None:
 
 
 def find_input(name: str, inputs: Path, scale: float) -> Path:
-    folder = inputs.resolve() / name
+    folder = inputs.resolve() / (WORKLOADS[name].input or name)
     if not folder.exists():
         say(f"{name}: writing {folder}")
         draft = folder.with_suffix(".partial")
@@ -56,7 +58,8 @@ def race(bench: Bench, name: str, source: Path, peers: list[str], repeats: int) 
             runs[engine].append(bench.run(engine, name, source))
         say(f"{name}: " + ", ".join(f"{e} {done[-1].seconds:.2f} s" for e, done in runs.items()))
     for peer in peers:
-        bench.check_rows(name, peer)
+        for output in ["out", "branch"] if WORKLOADS[name].branch else ["out"]:
+            bench.check_rows(name, peer, output)
     return {
         engine: Run(*map(median, zip(*map(astuple, done), strict=True)))
         for engine, done in runs.items()
@@ -110,6 +113,10 @@ def main() -> None:
     # Not in /tmp, which may be memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix="bench-", dir=cache) as scratch:
         bench = Bench(Path(os.environ["WEIR_BUILD"]) / "weir", Path(scratch))
+        if arguments.faults:
+            source = find_input("orders", inputs, arguments.scale)
+            faults.report(bench, source, arguments.repeats, arguments.spark)
+            return
         for name in arguments.workloads or WORKLOADS:
             source = find_input(name, inputs, arguments.scale)
             results[name] = describe(race(bench, name, source, peers, arguments.repeats))

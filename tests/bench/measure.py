@@ -70,17 +70,13 @@ class Bench:
             sys.exit(f"a process of {engine} was killed or skipped exit(), so its peak is unknown")
         run.peak_mib = sum(int(end[1]) for end in ends) / 1024
         run.syncs = sum(int(end[2]) for end in ends)
-        run.output_bytes = sum(p.stat().st_size for p in folder.glob("out/**/*") if p.is_file())
+        outputs = [*folder.glob("out/**/*"), *folder.glob("branch/**/*")]
+        run.output_bytes = sum(path.stat().st_size for path in outputs if path.is_file())
         return run
 
     def _run_weir(self, name: str, source: Path, env: dict[str, str]) -> Run:
-        workload = WORKLOADS[name]
-        landing = {"format": workload.format, "path": str(source), "schema": workload.schema.ddl}
-        bronze = {"from": "landing", "path": "out"}
         pipeline = self.scratch / "weir/pipeline.yaml"
-        pipeline.write_text(
-            json.dumps({"sources": {"landing": landing}, "sinks": {"bronze": bronze}})
-        )
+        pipeline.write_text(json.dumps(WORKLOADS[name].pipeline(source)))
 
         started, cpu_started = time.perf_counter(), children_cpu_seconds()
         execute([self.weir, "run", pipeline, "--available-now"], env)
@@ -91,26 +87,30 @@ class Bench:
         output = execute([sys.executable, HERE / "peers.py", peer, name, source, out], env)
         return Run(*json.loads(output.splitlines()[-1]))
 
-    def _rows(self, db: duckdb.DuckDBPyConnection, engine: str) -> duckdb.DuckDBPyRelation:
-        out = self.scratch / engine / "out"
+    def _rows(
+        self, db: duckdb.DuckDBPyConnection, engine: str, output: str
+    ) -> duckdb.DuckDBPyRelation:
+        out = self.scratch / engine / output
         if engine == "weir":
             return db.read_parquet(DeltaTable(out).file_uris())
         return db.read_parquet(f"{out}/*.parquet")
 
-    def row_count(self, engine: str) -> int:
-        return len(self._rows(duckdb.connect(), engine))
+    def row_count(self, engine: str, output: str = "out") -> int:
+        return len(self._rows(duckdb.connect(), engine, output))
 
-    def check_rows(self, name: str, peer: str) -> None:
+    def check_rows(self, name: str, peer: str, output: str) -> None:
         """Ends the program unless weir's latest output has exactly the rows of the peer's."""
         db = duckdb.connect(config={"temp_directory": str(self.scratch / "spill")})
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         types = WORKLOADS[name].schema.duckdb
         columns = ", ".join(f'"{column}"::{kind}' for column, kind in types.items())
-        clean = self._rows(db, "weir").filter("_rescued_data IS NULL AND _corrupt_record IS NULL")
+        clean = self._rows(db, "weir", output).filter(
+            "_rescued_data IS NULL AND _corrupt_record IS NULL"
+        )
         clean.select(columns).create_view("ours")
-        self._rows(db, peer).select(columns).create_view("theirs")
+        self._rows(db, peer, output).select(columns).create_view("theirs")
 
-        counts = self.row_count("weir"), self.row_count(peer)
+        counts = self.row_count("weir", output), self.row_count(peer, output)
         missing = db.sql("FROM theirs EXCEPT ALL FROM ours LIMIT 3").fetchall()
         if missing or counts[0] != counts[1]:
             sys.exit(

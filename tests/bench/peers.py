@@ -27,7 +27,13 @@ def duckdb_job(workload: Workload, source: str, out: str) -> Job:
         "json": f"read_ndjson({given})",
     }[workload.format]
     options = "FORMAT parquet, COMPRESSION snappy, PER_THREAD_OUTPUT"
-    return lambda: db.execute(f"COPY (FROM {scan}) TO '{out}' ({options})")
+    if not workload.branch:
+        return lambda: db.execute(f"COPY (FROM {scan}) TO '{out}' ({options})")
+    # Reading the first output back is DuckDB's fastest way to the second.
+    return lambda: db.execute(
+        f"COPY (FROM {scan}) TO '{out}' ({options}); "
+        f"COPY (FROM '{out}/*.parquet' WHERE {workload.branch}) TO '{out}/../branch' ({options})"
+    )
 
 
 def spark_job(workload: Workload, source: str, out: str) -> Job:
@@ -45,9 +51,18 @@ def spark_job(workload: Workload, source: str, out: str) -> Job:
 
     def run() -> None:
         reader = spark.readStream.schema(workload.schema.ddl).option("header", True)
-        writer = reader.load(source, format=workload.format).writeStream.trigger(availableNow=True)
-        writer = writer.option("checkpointLocation", f"{out}/_checkpoint")
-        writer.start(out, format="parquet").awaitTermination()
+        rows = reader.load(source, format=workload.format)
+        outputs = {out: rows}
+        if workload.branch:
+            outputs[os.path.normpath(f"{out}/../branch")] = rows.where(workload.branch)
+        queries = [
+            frame.writeStream.trigger(availableNow=True)
+            .option("checkpointLocation", f"{path}/_checkpoint")
+            .start(path, format="parquet")
+            for path, frame in outputs.items()
+        ]
+        for query in queries:
+            query.awaitTermination()
 
     return run
 

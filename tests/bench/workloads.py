@@ -3,8 +3,9 @@
 import json
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import generate
 
@@ -23,6 +24,17 @@ class Workload:
     render: Callable[[generate.Record], str]
     rows: int
     files: int = 100
+    input: str | None = None  # the workload whose files it reads, if not its own
+    branch: str | None = None  # the rows that also go to a second output, as a condition
+
+    def pipeline(self, source: Path) -> dict[str, Any]:
+        """weir's pipeline, which writes `out`, and `branch` if there is one."""
+        landing = {"format": self.format, "path": str(source), "schema": self.schema.ddl}
+        sinks: dict[str, Any] = {"out": {"from": "landing", "path": "out"}}
+        if self.branch:
+            steps = [{"filter": self.branch}]
+            sinks["branch"] = {"from": "landing", "path": "branch", "steps": steps}
+        return {"sources": {"landing": landing}, "sinks": sinks}
 
     def write_input(self, folder: Path, scale: float) -> None:
         rows = max(1, round(self.rows * scale))
@@ -58,3 +70,4 @@ WORKLOADS = {
     "clicks": Workload("json", CLICKS, generate.clicks, json.dumps, rows=2_000_000),
     "orders-csv": Workload("csv", ORDERS, generate.orders, generate.as_csv, rows=5_000_000),
 }
+WORKLOADS["orders-fanout"] = replace(WORKLOADS["orders"], input="orders", branch="amount >= 1000")

@@ -14,5 +14,5 @@ def test_benchmark_prints_its_table(tmp_path):
     command = [sys.executable, ROOT / "tests/bench/compare.py", "--scale=0.002", "--repeats=1"]
     env = os.environ | {"WEIR_BUILD": str(BUILD), "WEIR_CACHE": str(tmp_path)}
     output = subprocess.check_output(command, env=env, text=True)
-    assert output.startswith("| | orders | clicks | orders-csv |")
+    assert output.startswith("| | orders | clicks | orders-csv | orders-fanout |")
     assert "The rows are equal" in output

@@ -74,6 +74,18 @@ static inline calendar_date_t calendar_from_days(int64_t days)
     };
 }
 
+static inline int32_t calendar_quarter(calendar_date_t date)
+{
+    return (date.month + 2) / 3;
+}
+
+static inline int32_t calendar_day_of_year(calendar_date_t date)
+{
+    return (int32_t)(calendar_to_days(date) -
+                     calendar_to_days((calendar_date_t){date.year, 1, 1})) +
+           1;
+}
+
 // From 0 for Sunday to 6 for Saturday.
 static inline int32_t calendar_weekday(int64_t days)
 {

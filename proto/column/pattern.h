@@ -17,3 +17,11 @@ MUST_USE const pattern_t *pattern_compile(arena_t *arena, const char *text, err_
 // text does not match, or names a time that does not exist.
 MUST_USE bool pattern_parse(const pattern_t *self, const type_t *type, span_t text,
                             const zone_t *zone, scalar_t *value);
+
+// Appends a date, or a timestamp of either kind, as clocks in `zone` show it. weir has no table of
+// names such as "Central European Time", so outside UTC `z` prints what `VV` does.
+void pattern_print(const pattern_t *self, const type_t *type, scalar_t value, const zone_t *zone,
+                   buffer_t *out);
+
+// Whether the pattern has this letter outside quotes.
+bool pattern_has_letter(const pattern_t *self, char letter);

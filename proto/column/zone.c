@@ -125,6 +125,11 @@ bool zone_find(span_t name, const zone_t **zone)
     return true;
 }
 
+const char *zone_name(const zone_t *self)
+{
+    return self ? self->name : "UTC";
+}
+
 static int32_t offset_at(const zone_t *self, int64_t utc_seconds)
 {
     return self->file ? tzif_offset(self->file, utc_seconds) : self->offset_seconds;

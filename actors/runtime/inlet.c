@@ -4,6 +4,9 @@
 
 #include <stdio.h>
 
+// The rest of the window is granted as messages arrive, or it would fill the producer's memory too.
+#define GRANTED_BYTES_MAX ((int64_t)(4 * MIB))
+
 inlet_t *inlet_new(const char *name, link_send_fn *send, void *context)
 {
     inlet_t *self = NEW(inlet_t, 1);
@@ -38,6 +41,21 @@ static void send_marks(inlet_t *self, message_kind_t kind)
                                    .released = self->released,
                                    .committed = self->committed,
                                    .outcome = self->farewell});
+}
+
+static uint64_t take_grant(inlet_t *self)
+{
+    int64_t grant = MAX_OF(MIN_OF(self->spare_bytes, GRANTED_BYTES_MAX - self->granted_bytes), 0);
+    self->spare_bytes -= grant;
+    self->granted_bytes += grant;
+    return (uint64_t)grant;
+}
+
+static void top_up(inlet_t *self)
+{
+    uint64_t grant = take_grant(self);
+    if (grant > 0)
+        send_message(self, (message_t){.kind = MESSAGE_CREDIT, .bytes = grant});
 }
 
 static void end_session(inlet_t *self, inlet_state_t state)
@@ -91,6 +109,8 @@ static void accept_data(inlet_t *self, const message_t *message)
         return;
     }
     queue_push(&self->queue, message);
+    self->granted_bytes -= (int64_t)message_cost(message);
+    top_up(self);
     self->in_batch = message->kind != MESSAGE_END;
     if (message->kind == MESSAGE_CHUNK) {
         self->index++;
@@ -162,11 +182,13 @@ void inlet_hello(inlet_t *self, position_t position, size_t window_bytes)
     WEIR_ASSERT(self->state == INLET_INVITED);
     self->state = INLET_ASKING;
     self->batch = position.batch;
+    self->spare_bytes = (int64_t)window_bytes;
+    self->granted_bytes = 0;
     self->index = self->rows = 0;
     send_message(self, (message_t){.kind = MESSAGE_HELLO,
                                    .batch = position.batch,
                                    .hash = position.hash,
-                                   .bytes = window_bytes});
+                                   .bytes = take_grant(self)});
 }
 
 void inlet_restart(inlet_t *self)
@@ -189,8 +211,10 @@ message_t inlet_take(inlet_t *self)
 
 void inlet_credit(inlet_t *self, uint64_t epoch, size_t cost_bytes)
 {
-    if (epoch == self->epoch && self->state == INLET_OPEN && cost_bytes > 0)
-        send_message(self, (message_t){.kind = MESSAGE_CREDIT, .bytes = cost_bytes});
+    if (epoch != self->epoch || self->state != INLET_OPEN)
+        return;
+    self->spare_bytes += (int64_t)cost_bytes;
+    top_up(self);
 }
 
 void inlet_acknowledge(inlet_t *self, uint64_t released, uint64_t committed)

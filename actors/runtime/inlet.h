@@ -45,6 +45,7 @@ typedef struct {
     uint64_t session;
     uint64_t batch, index, rows; // what comes next, and the batch's rows so far
     bool in_batch;
+    int64_t spare_bytes, granted_bytes; // credit that is held back, and that the producer has
     uint64_t released, committed;
     outcome_t farewell;
 } inlet_t;

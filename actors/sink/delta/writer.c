@@ -8,8 +8,8 @@
 
 // Of columns in memory; a row group is about a third of that on disk. One that is split by
 // partition starts larger, so that the parts are not tiny.
-#define GROUP_BYTES (12 * MIB)
-#define PARTITIONED_GROUP_BYTES (48 * MIB)
+#define GROUP_BYTES (8 * MIB)
+#define PARTITIONED_GROUP_BYTES (32 * MIB)
 
 typedef struct {
     task_t upkeep;

@@ -41,6 +41,8 @@ weir_layer(actors/fanout USES runtime)
 weir_layer(actors/sink USES runtime)
 weir_layer(supervisor USES source fanout sink)
 
+include(cmake/sql_syntax.cmake)
+
 add_executable(weir supervisor/main.c)
 target_link_libraries(weir PRIVATE weir_supervisor)
 install(TARGETS weir)

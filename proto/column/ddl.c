@@ -291,6 +291,17 @@ const type_t *ddl_parse_type(arena_t *arena, span_t text, err_t *err)
     return finish(&parser, parse_type(&parser), "nothing more");
 }
 
+const type_t *ddl_take_type(arena_t *arena, span_t *text, err_t *err)
+{
+    parser_t parser = {
+        .at = text->data, .end = text->data + text->size, .arena = arena, .err = err};
+    const type_t *type = parse_type(&parser);
+    while (parser.at > text->data && isspace((unsigned char)parser.at[-1]))
+        parser.at--;
+    *text = (span_t){parser.at, (size_t)(parser.end - parser.at)};
+    return type;
+}
+
 static void print_name(const char *name, buffer_t *out)
 {
     bool plain = *name != '\0';

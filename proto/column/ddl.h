@@ -7,6 +7,8 @@
 // STRUCT<...>. Names must differ in more than letter case.
 MUST_USE const type_t *ddl_parse_schema(arena_t *arena, span_t text, err_t *err);
 MUST_USE const type_t *ddl_parse_type(arena_t *arena, span_t text, err_t *err);
+// Reads the type that `text` starts with, and leaves `text` as the rest.
+MUST_USE const type_t *ddl_take_type(arena_t *arena, span_t *text, err_t *err);
 
 // Append what the functions above read back, though arrays and maps come back able to hold nulls.
 void ddl_print_schema(const type_t *schema, buffer_t *out);

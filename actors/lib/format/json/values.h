@@ -149,6 +149,9 @@ ALWAYS_INLINE const char *read_value(json_parser_t *parser, json_node_t *node, b
         break;
     case TYPE_STRING:
     case TYPE_BINARY:
+    case TYPE_VOID:
+    case TYPE_DAY_TIME:
+    case TYPE_YEAR_MONTH:
         break;
     case TYPE_STRUCT:
         if (*at != '{')

@@ -1,11 +1,10 @@
 // supervisor/print.c: numbers and lines for people to read.
 #include "supervisor/print.h"
-#include "base/buffer.h"
+#include "column/utf8.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
 PRINTF_LIKE(1) static phrase_t phrase(const char *format, ...)
 {
@@ -60,16 +59,7 @@ void print_line(FILE *stream, const char *format, ...)
     va_end(arguments);
 
     buffer_t line = {0};
-    for (const char *at = text; *at;) {
-        utf8proc_int32_t code_point;
-        utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)at, -1, &code_point);
-        if (size < 0 || utf8proc_category(code_point) == UTF8PROC_CATEGORY_CC) {
-            buffer_printf(&line, "\\x%02x", (unsigned char)*at++);
-        } else {
-            buffer_append(&line, at, (size_t)size);
-            at += size;
-        }
-    }
+    utf8_make_printable((span_t){text, strlen(text)}, &line);
     fprintf(stream, "%s\n", buffer_text(&line));
     buffer_free(&line);
     free(text);

@@ -53,3 +53,17 @@ void utf8_repair(span_t text, buffer_t *out)
         text = (span_t){text.data + size + 1, text.size - size - 1};
     }
 }
+
+void utf8_make_printable(span_t text, buffer_t *out)
+{
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        utf8proc_int32_t code_point;
+        utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)at, end - at, &code_point);
+        if (size < 0 || utf8proc_category(code_point) == UTF8PROC_CATEGORY_CC) {
+            buffer_printf(out, "\\x%02x", (unsigned char)*at++);
+        } else {
+            buffer_append(out, at, (size_t)size);
+            at += size;
+        }
+    }
+}

@@ -11,3 +11,6 @@ utf8_check_t utf8_check_portable, utf8_check_avx2;
 
 // Appends `text`, with each byte that belongs to no character written as \xNN.
 void utf8_repair(span_t text, buffer_t *out);
+
+// The same, and so are the bytes of control characters, so that the text cannot drive a terminal.
+void utf8_make_printable(span_t text, buffer_t *out);

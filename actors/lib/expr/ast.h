@@ -83,6 +83,7 @@ struct ast {
     scalar_t value;
     bool is_distinct;    // count(DISTINCT x)
     const ast_t *filter; // count(x) FILTER (WHERE …)
+    ast_list_t except;   // the AST_NAMEs of `* EXCEPT (a, b)`
     const ast_query_t *query;
     const ast_window_t *window;
     uint32_t depth, node_count; // of the tree below, for the parser's limits

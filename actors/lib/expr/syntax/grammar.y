@@ -68,6 +68,12 @@ item(R) ::= expression(E) as NAME(N). {
     R = tree_node(self, AST_ALIAS, COVER(*E, N), N.value.data, LIST(E));
 }
 item(R) ::= expression(E) AS OPEN names(L) CLOSE(Z). { R = tree_aliases(self, COVER(*E, Z), E, L); }
+item(R) ::= expression(E) STAR_EXCEPT(X) OPEN names(L) CLOSE. {
+    if (E->kind != AST_STAR)
+        SYNTAX_ERROR(self, X.text.data, "this can only follow `*` or `name.*`");
+    R = E;
+    R->except = L;
+}
 as ::= .
 as ::= AS.
 

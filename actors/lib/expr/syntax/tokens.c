@@ -143,6 +143,9 @@ buffer_t tokens_read(syntax_t *self)
             token = add_type(self, token, TK_COLONS);
         else if (token_is(token, "AS") && is_cast.size > 0 && is_cast.data[is_cast.size - 1])
             token = add_type(self, token, TK_AS_TYPE);
+        else if (previous.kind == TK_STAR && token_is(token, "EXCEPT") &&
+                 lexer_after(self, token).kind == TK_OPEN)
+            token.kind = TK_STAR_EXCEPT;
         else if (token.kind == TK_WORD)
             token = classify_word(self, token);
         *BUFFER_PUSH(&tokens, token_t) = previous = token;

@@ -5,6 +5,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static void *checked(void *memory)
 {
@@ -43,4 +45,11 @@ char *memory_printf(const char *format, ...)
     int size = vasprintf(&text, format, arguments);
     va_end(arguments);
     return checked(size < 0 ? NULL : text);
+}
+
+void memory_prefer_huge_pages(void *memory, size_t size_bytes)
+{
+    size_t before = (uintptr_t)memory % (size_t)getpagesize();
+    if (size_bytes >= 4 * MIB)
+        (void)madvise((char *)memory - before, before + size_bytes, MADV_HUGEPAGE);
 }

@@ -15,3 +15,6 @@ RETURNS_MEMORY void *memory_zeroed(size_t count, size_t size_bytes);
 RETURNS_MEMORY void *memory_resize(void *memory, size_t size_bytes);
 RETURNS_MEMORY char *memory_strdup(const char *text);
 RETURNS_MEMORY PRINTF_LIKE(1) char *memory_printf(const char *format, ...);
+
+// For a large table that is touched at random, and has not been yet: it will take far fewer faults.
+void memory_prefer_huge_pages(void *memory, size_t size_bytes);

@@ -208,21 +208,32 @@ size_t builder_size_bytes(const builder_t *self)
     return size;
 }
 
-column_t builder_view(builder_t *self, arena_t *arena)
+static column_t view(builder_t *self, arena_t *arena, bool counts_nulls)
 {
     const type_t *type = self->type;
     column_t *children = ARENA_NEW(arena, column_t, type->field_count);
     for (uint32_t i = 0; i < type->field_count; i++) {
         if (type->kind == TYPE_STRUCT)
             builder_pad(&self->children[i], self->length);
-        children[i] = builder_view(&self->children[i], arena);
+        children[i] = view(&self->children[i], arena, counts_nulls);
     }
-    uint32_t null_count = self->length - (uint32_t)bits_count(self->validity, 0, self->length);
+    uint32_t null_count =
+        counts_nulls ? self->length - (uint32_t)bits_count(self->validity, 0, self->length) : 0;
     return (column_t){.type = type,
                       .length = self->length,
                       .null_count = null_count,
-                      .validity = null_count > 0 ? self->validity : NULL,
+                      .validity = null_count > 0 || !counts_nulls ? self->validity : NULL,
                       .values = type_is_bytes(type) ? self->bytes.data : self->values,
                       .offsets = self->offsets,
                       .children = children};
+}
+
+column_t builder_view(builder_t *self, arena_t *arena)
+{
+    return view(self, arena, true);
+}
+
+column_t builder_peek(builder_t *self, arena_t *arena)
+{
+    return view(self, arena, false);
 }

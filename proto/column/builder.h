@@ -24,6 +24,8 @@ void builder_destroy(builder_t **self_p);
 
 // A view of what was appended, valid until the builder next changes or `arena` is reset.
 column_t builder_view(builder_t *self, arena_t *arena);
+// The same in constant time, only for reading single values: its nulls are not counted.
+column_t builder_peek(builder_t *self, arena_t *arena);
 
 // Drops all rows from `length` on, and any part of an unclosed nested value. Rows that lag behind
 // `length` stay as they are.

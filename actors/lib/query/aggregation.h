@@ -48,7 +48,7 @@ void groups_destroy(groups_t **self_p);
 // Keeps nothing that is in `rows` or the run's arena.
 MUST_USE bool groups_update(groups_t *self, expr_run_t *run, const column_t *rows, err_t *err);
 
-// The state as ordinary columns, a row for each group: its keys, and then a struct for each call.
+// The state as ordinary columns, a row for each group: its keys, and then a column for each call.
 // Valid until the groups next change or `arena` is reset.
 column_t groups_save(groups_t *self, arena_t *arena);
 

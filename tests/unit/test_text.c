@@ -260,6 +260,32 @@ static void patterns_read_what_they_describe(void **state)
     }
 }
 
+static void patterns_read_back_what_they_print(void **state)
+{
+    (void)state;
+    static const char *const patterns[] = {"yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXXXX",
+                                           "EEEE, d MMMM y G, QQQQ F, h:m:s.SSSSSSSSS a OOOO",
+                                           "yyyyDDDkkmmssSSSSSS ZZZZZ '['VV']'"};
+    const type_t *type = type_simple(TYPE_TIMESTAMP);
+    const zone_t *zone;
+    assert_true(zone_find(span_of("-03:30"), &zone));
+    buffer_t text = {0};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        err_t err;
+        const pattern_t *pattern = pattern_compile(&arena, patterns[i], &err);
+        assert_non_null(pattern);
+        // Steps of about five years, from the year 2 to the year 9900.
+        for (int64_t us = -62100000000000000; us < 250000000000000000; us += 157680012345679) {
+            scalar_t read;
+            text.size = 0;
+            pattern_print(pattern, type, (scalar_t){.integer = us}, zone, &text);
+            assert_true(pattern_parse(pattern, type, buffer_span(&text), NULL, &read));
+            assert_int_equal(read.integer, us);
+        }
+    }
+    buffer_free(&text);
+}
+
 static void a_wrong_pattern_is_told_the_fix(void **state)
 {
     (void)state;
@@ -283,6 +309,7 @@ int main(void)
         cmocka_unit_test(a_gap_moves_on_and_a_repeat_takes_the_earlier),
         cmocka_unit_test(only_offsets_and_regions_name_zones),
         cmocka_unit_test(patterns_read_what_they_describe),
+        cmocka_unit_test(patterns_read_back_what_they_print),
         cmocka_unit_test(a_wrong_pattern_is_told_the_fix),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -129,12 +129,17 @@ def bare_type(answer: Answer) -> str:
 def differences(
     sql: str, ours: Answer, theirs: Answer, columns: dict[str, list[Any]], tolerance: float
 ) -> list[str]:
-    """An expression that is refused counts as failing on every row."""
+    """An expression that is refused counts as failing on every row.
+
+    weir may refuse at once what Spark fails on for each row that is not null.
+    """
     if "type" in ours and "type" in theirs and bare_type(ours) != bare_type(theirs):
         return [f"{sql}: weir's type is {ours['type']}, Spark's {theirs['type']}"]
     count = len(next(iter(columns.values())))
     pairs = zip(*(side.get("values", [side] * count) for side in (ours, theirs)), strict=True)
     wrong = [(row, a, b) for row, (a, b) in enumerate(pairs) if not agree(a, b, tolerance)]
+    if "type" not in ours and len(wrong) < count:
+        wrong = [(row, a, b) for row, a, b in wrong if b is not None]
     lines = [f"{sql}: {len(wrong)} of {count} rows differ"] if wrong else []
     names = [name for name in columns if re.search(rf"\b{re.escape(name)}\b", sql)]
     is_per_row = names and "type" in ours and "type" in theirs

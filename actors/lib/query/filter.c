@@ -42,30 +42,33 @@ bool filter_select(const expr_t *condition, expr_run_t *run, const column_t *row
     return true;
 }
 
-static column_t take_column(arena_t *arena, const column_t *column, selection_t selection)
+const uint32_t *selection_compose(arena_t *arena, const uint32_t *earlier, selection_t later)
 {
-    column_t taken = *column;
-    taken.length = selection.count;
-    if (column->encoding == COLUMN_CONSTANT)
-        return taken;
-    if (column->encoding == COLUMN_DICTIONARY && column->children->length <= selection.count) {
-        uint32_t *positions = arena_alloc(arena, selection.count * sizeof *positions);
-        for (uint32_t i = 0; i < selection.count; i++)
-            positions[i] = ((const uint32_t *)column->values)[selection.rows[i]];
-        taken.values = positions;
-        return taken;
-    }
-    if (column->type->kind == TYPE_STRUCT && column->encoding == COLUMN_FLAT && !column->validity)
-        return selection_take(arena, column, selection);
-    return column_take(arena, column, selection.rows, selection.count);
+    if (!earlier)
+        return later.rows;
+    uint32_t *rows = arena_alloc(arena, later.count * sizeof *rows);
+    for (uint32_t i = 0; i < later.count; i++)
+        rows[i] = earlier[later.rows[i]];
+    return rows;
 }
 
 column_t selection_take(arena_t *arena, const column_t *rows, selection_t selection)
 {
+    column_t taken = *rows;
+    taken.length = selection.count;
+    if (rows->encoding == COLUMN_CONSTANT)
+        return taken;
+    if (rows->encoding == COLUMN_DICTIONARY && rows->children->length <= selection.count) {
+        taken.values = selection_compose(arena, rows->values, selection);
+        return taken;
+    }
+    if (rows->encoding != COLUMN_FLAT || rows->type->kind != TYPE_STRUCT || rows->validity)
+        return column_take(arena, rows, selection.rows, selection.count);
     column_t *children = ARENA_NEW(arena, column_t, rows->type->field_count);
     for (uint32_t i = 0; i < rows->type->field_count; i++)
-        children[i] = take_column(arena, &rows->children[i], selection);
-    return (column_t){.type = rows->type, .length = selection.count, .children = children};
+        children[i] = selection_take(arena, &rows->children[i], selection);
+    taken.children = children;
+    return taken;
 }
 
 bool filter_rows(const expr_t *condition, expr_run_t *run, const column_t *rows, column_t *result,

@@ -3,9 +3,16 @@
 //
 // A projection never changes once bound, so any number of threads may run it.
 #pragma once
+#include "base/document.h"
 #include "expr/expr.h"
 
 typedef struct projection projection_t;
+
+// Reads a JSON array of select lists as one list, which lives in `arena`.
+MUST_USE bool projection_parse(arena_t *arena, const json_t *texts, ast_list_t *items, err_t *err);
+
+// Whether it is a call of one of the generators.
+bool projection_is_generator(const ast_t *node);
 
 // The result lives in the scope's arena. Fails with ERR_CONFIG. The scope's `intercept` sees every
 // item but stars and generators. Output names may repeat.
@@ -14,8 +21,13 @@ MUST_USE const projection_t *projection_bind(const expr_scope_t *scope, ast_list
 
 const type_t *projection_schema(const projection_t *self);
 
+// Fails with ERR_CONFIG if two of its columns have the same name.
+MUST_USE bool projection_check_names(const projection_t *self, err_t *err);
+
 // Sets `is_read[i]` for each input column that it reads.
 void projection_mark_columns(const projection_t *self, bool *is_read);
+// The same, less those that are only copied to output columns for which `is_needed` is false.
+void projection_mark_needed(const projection_t *self, const bool *is_needed, bool *is_read);
 
 // The result borrows from `rows` and the run's arena. Unless `parents` is NULL, `*parents` says
 // which of `rows` each result row came from, or is NULL if that is the row of the same number. On

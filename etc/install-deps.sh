@@ -8,7 +8,7 @@ packages=(
     gcc libc6-dev make cmake ninja-build pkg-config
     libczmq-dev libzmq3-dev libmsgpack-dev liblmdb-dev libyaml-dev libjansson-dev
     libsnappy-dev libzstd-dev liblz4-dev zlib1g-dev libxxhash-dev libutf8proc-dev uuid-dev
-    libpcre2-dev libssl-dev lemon re2c tzdata
+    libpcre2-dev libssl-dev libroaring-dev lemon re2c tzdata
     "$@"
 )
 

@@ -14,6 +14,7 @@ typedef enum {
 typedef enum {
     FLAG_AVAILABLE_NOW,
     FLAG_FAIL_FAST,
+    FLAG_FORMAT,
     FLAG_JSON,
     FLAG_COUNT,
 } flag_t;
@@ -33,6 +34,7 @@ exit_status_t command_run(const invocation_t *invocation);
 exit_status_t command_check(const invocation_t *invocation);
 exit_status_t command_status(const invocation_t *invocation);
 exit_status_t command_stop(const invocation_t *invocation);
+exit_status_t command_sql(const invocation_t *invocation);
 exit_status_t command_actor(const invocation_t *invocation);
 
 // Prints the error on standard error, and gives the status that its kind calls for.

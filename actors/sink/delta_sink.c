@@ -21,23 +21,6 @@ static const option_t options[] = {
     {0},
 };
 
-static bool resolve_table_name(const plan_t *plan, plan_actor_t *actor, arena_t *arena,
-                               const char *name, err_t *err)
-{
-    char *path = arena_printf(arena, "%s/%s", plan->warehouse, name);
-    char *own_part = path + strlen(path) - strlen(name);
-    if (!*name || strpbrk(name, "/\\`") || strstr(name, "..") || *name == '.' ||
-        name[strlen(name) - 1] == '.')
-        return err_set(err, ERR_CONFIG,
-                       "'%s' is not a table name; write it as name, schema.name or "
-                       "catalog.schema.name, or use `path` for a folder",
-                       name);
-    for (char *dot = own_part; (dot = strchr(dot, '.'));)
-        *dot = '/';
-    actor->location = path;
-    return true;
-}
-
 static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err)
 {
@@ -48,7 +31,7 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
     if (!table == !actor->location)
         return err_set(err, ERR_CONFIG, "%s; give either `table: NAME` or `path: FOLDER`",
                        table ? "the table is named twice" : "the sink has no table");
-    if (table && !resolve_table_name(plan, actor, arena, table, err))
+    if (table && !(actor->location = plan_table_path(plan, table, arena, err)))
         return false;
 
     // One part at a time, so that the error has the line of the option at fault.

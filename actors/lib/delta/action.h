@@ -6,8 +6,21 @@
 
 // Positions in the type below: of the actions on data files, and of the fields that both have.
 enum { DELTA_ADD, DELTA_REMOVE, DELTA_FILE_KINDS };
-enum { DELTA_FILE_PATH, DELTA_FILE_VECTOR, DELTA_FILE_TIME, DELTA_FILE_SIZE, DELTA_FILE_STATS };
-enum { DELTA_VECTOR_STORAGE, DELTA_VECTOR_PATH, DELTA_VECTOR_OFFSET };
+enum {
+    DELTA_FILE_PATH,
+    DELTA_FILE_VECTOR,
+    DELTA_FILE_TIME,
+    DELTA_FILE_SIZE,
+    DELTA_FILE_STATS,
+    DELTA_FILE_PARTITION
+};
+enum {
+    DELTA_VECTOR_STORAGE,
+    DELTA_VECTOR_PATH,
+    DELTA_VECTOR_OFFSET,
+    DELTA_VECTOR_SIZE,
+    DELTA_VECTOR_COUNT
+};
 
 // The schema of the checkpoints that weir writes: a column for each kind of action.
 const type_t *delta_action_type(arena_t *arena);

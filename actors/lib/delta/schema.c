@@ -2,6 +2,9 @@
 #include "delta/schema.h"
 #include "column/type_json.h"
 
+// The members that lead from a field or a type to the types inside it, besides `fields`.
+static const char *const inner_keys[] = {"type", "elementType", "keyType", "valueType"};
+
 const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err)
 {
     const type_t *schema = type_json_parse(arena, type_json_is(json, "struct") ? json : NULL, err);
@@ -9,6 +12,33 @@ const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err)
         err_prepend(err, "the log is damaged");
     else if (!schema)
         err_append(err, "use a table without it");
+    return schema;
+}
+
+static bool use_physical_names(json_t *json)
+{
+    if (!json_is_object(json))
+        return true;
+    json_t *name =
+        json_object_get(json_object_get(json, "metadata"), "delta.columnMapping.physicalName");
+    bool ok = !json_object_get(json, "name") || json_object_set(json, "name", name) == 0;
+    json_t *members = json_object_get(json, "fields");
+    for (size_t i = 0; ok && i < json_array_size(members); i++)
+        ok = use_physical_names(json_array_get(members, i));
+    for (size_t i = 0; ok && i < COUNT_OF(inner_keys); i++)
+        ok = use_physical_names(json_object_get(json, inner_keys[i]));
+    return ok;
+}
+
+const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json, err_t *err)
+{
+    json_t *copy = json_deep_copy(json);
+    const type_t *schema = NULL;
+    if (use_physical_names(copy))
+        schema = delta_schema_parse(arena, copy, err);
+    else
+        err_write(err, ERR_DATA, "the log is damaged: a mapped column has no physical name");
+    json_decref(copy);
     return schema;
 }
 
@@ -100,7 +130,6 @@ static bool has_key(json_t *object, const char *prefix)
 
 const char *delta_schema_find_marked(const json_t *json, const char *prefix)
 {
-    static const char *const inner_keys[] = {"type", "elementType", "keyType", "valueType"};
     if (!json_is_object(json))
         return NULL;
     if (has_key(json_object_get(json, "metadata"), prefix))

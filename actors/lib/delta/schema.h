@@ -10,6 +10,9 @@
 // Columns of type `void`, which hold nothing, are left out. A type that weir lacks is ERR_REFUSED.
 MUST_USE const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err);
 
+// The same, but with the names that column mapping gives the fields in files.
+MUST_USE const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json, err_t *err);
+
 // The caller owns the result. NOT NULL is kept except inside arrays and maps, as Spark requires.
 json_t *delta_schema_print(const type_t *schema);
 

@@ -19,3 +19,27 @@ void delta_uri_decode(span_t path, buffer_t *out)
     }
     buffer_append(out, at, (size_t)(end - at));
 }
+
+static bool skip_prefix(span_t *text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    if (text->size < size || memcmp(text->data, prefix, size) != 0)
+        return false;
+    *text = (span_t){text->data + size, text->size - size};
+    return true;
+}
+
+bool delta_uri_resolve(const char *table, span_t uri, buffer_t *out, err_t *err)
+{
+    span_t path = uri;
+    if (skip_prefix(&path, "file:///") ||
+        (!memmem(uri.data, uri.size, "://", 3) &&
+         (skip_prefix(&path, "file:/") || skip_prefix(&path, "/"))))
+        table = "";
+    else if (memmem(uri.data, uri.size, ":/", 2))
+        return err_set(err, ERR_REFUSED, "%s: the log names %.*s, and weir reads only local files",
+                       table, (int)MIN_OF(uri.size, 500), uri.data);
+    buffer_printf(out, "%s/", table);
+    delta_uri_decode(path, out);
+    return true;
+}

@@ -189,3 +189,19 @@ const plan_actor_t *plan_find_actor(const plan_t *self, const char *name)
             return &self->actors[i];
     return NULL;
 }
+
+const char *plan_table_path(const plan_t *self, const char *name, arena_t *arena, err_t *err)
+{
+    if (!*name || strpbrk(name, "/\\`") || strstr(name, "..") || *name == '.' ||
+        name[strlen(name) - 1] == '.') {
+        err_write(err, ERR_CONFIG,
+                  "'%s' is not a table name; write it as name, schema.name or "
+                  "catalog.schema.name, or use `path` for a folder",
+                  name);
+        return NULL;
+    }
+    char *path = arena_printf(arena, "%s/%s", self->warehouse, name);
+    for (char *dot = path + strlen(path) - strlen(name); (dot = strchr(dot, '.'));)
+        *dot = '/';
+    return path;
+}

@@ -77,6 +77,10 @@ static inline const plan_actor_t *plan_origin(const plan_actor_t *input)
     return input->kind->role == PLAN_FANOUT ? input->inputs[0] : input;
 }
 
+// Where the table "a.b.c" is in the warehouse. Fails with ERR_CONFIG.
+MUST_USE const char *plan_table_path(const plan_t *self, const char *name, arena_t *arena,
+                                     err_t *err);
+
 // NULL if there is none of that name.
 const plan_actor_t *plan_find_actor(const plan_t *self, const char *name);
 

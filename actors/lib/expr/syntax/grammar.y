@@ -250,7 +250,7 @@ call(R) ::= NAME(N) OPEN DISTINCT arguments(L) CLOSE(Z). {
     R->is_distinct = true;
 }
 call(R) ::= NAME(N) OPEN expression(E) INNER_IGNORE(I) NULLS CLOSE(Z). {
-    R = tree_call(self, N, LIST(E, TRUTH(I, true)), Z);
+    R = tree_ignore_nulls(self, tree_call(self, N, LIST(E), Z), I);
 }
 
 filtered(R) ::= call(C). { R = C; }
@@ -264,9 +264,8 @@ filtered(R) ::= call(C) FILTER OPEN WHERE expression(E) CLOSE(Z). {
 aggregated(R) ::= filtered(C).               { R = C; }
 aggregated(R) ::= filtered(C) RESPECT NULLS. { R = C; }
 aggregated(R) ::= filtered(C) IGNORE(I) NULLS(Z). {
-    R = C;
+    R = tree_ignore_nulls(self, C, I);
     R->text = COVER(*C, Z);
-    R->arguments = tree_append(self, C->arguments, TRUTH(I, true));
 }
 
 primary(R) ::= aggregated(C). { R = C; }

@@ -215,6 +215,20 @@ ast_t *tree_worded_call(syntax_t *self, token_t name, ast_list_t arguments, bool
     return tree_call(self, name, arguments, close);
 }
 
+ast_t *tree_ignore_nulls(syntax_t *self, ast_t *call, token_t keyword)
+{
+    static const char *const names[] = {"first", "first_value", "last", "last_value", "any_value"};
+    bool takes_it = false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        takes_it |= strcmp(call->name, names[i]) == 0;
+    if (!takes_it)
+        syntax_fail(self, "UNSUPPORTED_FEATURE", keyword.text.data,
+                    "only first, last and any_value take IGNORE NULLS");
+    ast_t *truth = literal_plain(self, keyword.text, TYPE_BOOLEAN, (scalar_t){true});
+    call->arguments = tree_append(self, call->arguments, truth);
+    return call;
+}
+
 ast_t *tree_cast(syntax_t *self, span_t text, const char *name, const ast_t *value, token_t type)
 {
     ast_t *node = tree_node(self, AST_CAST, text, name, TREE_LIST(self, value));

@@ -43,6 +43,7 @@ ast_t *tree_call(syntax_t *self, token_t name, ast_list_t arguments, token_t clo
 // The forms with FROM between their arguments.
 ast_t *tree_worded_call(syntax_t *self, token_t name, ast_list_t arguments, bool has_placing,
                         token_t close);
+ast_t *tree_ignore_nulls(syntax_t *self, ast_t *call, token_t keyword);
 ast_t *tree_cast(syntax_t *self, span_t text, const char *name, const ast_t *value, token_t type);
 ast_t *tree_lambda(syntax_t *self, const ast_t *parameters, const ast_t *body);
 // A step is a name, or a literal or star that stood in brackets.

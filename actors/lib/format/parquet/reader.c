@@ -103,6 +103,11 @@ size_t parquet_reader_group_count(const parquet_reader_t *self)
     return BUFFER_COUNT(&self->metadata.groups, metadata_group_t);
 }
 
+int64_t parquet_reader_group_rows(const parquet_reader_t *self, size_t group)
+{
+    return BUFFER_ITEMS(&self->metadata.groups, metadata_group_t)[group].row_count;
+}
+
 bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
                          arena_t *arena, column_t *rows, err_t *err)
 {

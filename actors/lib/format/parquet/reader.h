@@ -14,6 +14,7 @@ void parquet_reader_destroy(parquet_reader_t **self_p);
 // last. INT96 is TIMESTAMP, and nanoseconds are rounded down to microseconds.
 const type_t *parquet_reader_schema(const parquet_reader_t *self);
 size_t parquet_reader_group_count(const parquet_reader_t *self);
+int64_t parquet_reader_group_rows(const parquet_reader_t *self, size_t group);
 
 // Reads a row group as rows of `wanted`, into `arena`; several threads may do so at once. Fields
 // are matched by name in any letter case, at every level. What `wanted` leaves out is not read,

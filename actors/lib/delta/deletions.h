@@ -1,0 +1,15 @@
+// delta/deletions.h: deletion vectors, which list the rows of a data file that no longer count.
+#pragma once
+#include "base/err.h"
+#include "column/column.h"
+
+typedef struct delta_deletions delta_deletions_t;
+
+// Loads the vector that a row of a flat `deletionVector` column describes, which is not null.
+MUST_USE delta_deletions_t *delta_deletions_load(const char *table, const column_t *vectors,
+                                                 uint32_t row, err_t *err);
+void delta_deletions_destroy(delta_deletions_t **self_p);
+
+// Those of `rows` that are left, given that they start at row `first` of their file.
+column_t delta_deletions_apply(const delta_deletions_t *self, arena_t *arena, const column_t *rows,
+                               int64_t first);

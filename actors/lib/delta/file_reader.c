@@ -1,0 +1,213 @@
+// delta/file_reader.c: turns a data file's row groups into rows of its table.
+#include "delta/file_reader.h"
+#include "column/text.h"
+#include "delta/action.h"
+#include "delta/deletions.h"
+#include "delta/property.h"
+#include "delta/schema.h"
+#include "delta/uri.h"
+
+#include <strings.h>
+
+#define MAPPING_MODE "delta.columnMapping.mode"
+
+typedef enum { FROM_NOWHERE, FROM_FILE, FROM_PARTITION } origin_t;
+
+struct delta_layout {
+    const char *table;
+    const zone_t *zone;
+    const type_t *schema;
+    const type_t *physical; // the same, under the names that files and partition values have
+    const type_t *stored;   // the columns of that which are read from files
+    origin_t *origins;
+};
+
+struct delta_file_reader {
+    const delta_layout_t *layout;
+    parquet_reader_t *parquet;
+    delta_deletions_t *deletions;
+    int64_t *first_rows;  // of each group
+    builder_t *constants; // one row: the partition values, and nulls for all else
+    column_t constant_row;
+    arena_t arena;
+};
+
+static bool find_origins(delta_layout_t *self, const delta_head_t *head, const bool *is_wanted,
+                         err_t *err)
+{
+    for (uint32_t i = 0; i < self->schema->field_count; i++)
+        self->origins[i] = is_wanted[i] ? FROM_FILE : FROM_NOWHERE;
+    const json_t *names = json_object_get(head->metadata, "partitionColumns");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        int column = name ? type_find_field(self->schema, name) : -1;
+        if (column < 0 || type_is_nested(self->schema->fields[column].type))
+            return err_set(err, ERR_DATA, "the log is damaged: `%s` cannot be a partition column",
+                           name ? name : "null");
+        if (is_wanted[column])
+            self->origins[column] = FROM_PARTITION;
+    }
+    return true;
+}
+
+static const type_t *physical_schema(arena_t *arena, const delta_head_t *head, err_t *err)
+{
+    const json_t *properties = delta_head_properties(head);
+    if (!delta_property_is_on(properties, MAPPING_MODE))
+        return head->schema;
+    const char *mode = document_text(properties, MAPPING_MODE);
+    if (mode && strcasecmp(mode, "name") == 0)
+        return delta_schema_parse_physical(arena, head->schema_json, err);
+    err_write(err, ERR_REFUSED,
+              "the table uses columnMapping in the mode '%s', and weir reads only the mode 'name'",
+              mode ? mode : "null");
+    return NULL;
+}
+
+const delta_layout_t *delta_layout_new(arena_t *arena, const char *table, const delta_head_t *head,
+                                       const bool *is_wanted, const zone_t *zone, err_t *err)
+{
+    uint32_t column_count = head->schema->field_count, stored_count = 0;
+    delta_layout_t *self = ARENA_NEW(arena, delta_layout_t, 1);
+    *self = (delta_layout_t){table, zone, head->schema, physical_schema(arena, head, err),
+                             .origins = ARENA_NEW(arena, origin_t, column_count)};
+    if (!self->physical || !find_origins(self, head, is_wanted, err)) {
+        err_prepend(err, "%s", table);
+        return NULL;
+    }
+    field_t *stored = ARENA_NEW(arena, field_t, column_count);
+    for (uint32_t i = 0; i < column_count; i++) {
+        if (self->origins[i] == FROM_FILE)
+            stored[stored_count++] = self->physical->fields[i];
+    }
+    self->stored = type_struct(arena, stored, stored_count);
+    return self;
+}
+
+// Empty for a null.
+static span_t find_partition_value(const column_t *maps, uint32_t row, const char *name)
+{
+    const column_t *keys = &maps->children->children[0], *values = keys + 1;
+    for (uint32_t entry = maps->offsets[row]; entry < maps->offsets[row + 1]; entry++) {
+        if (type_names_match(column_bytes(keys, entry), (span_t){name, strlen(name)}))
+            return column_bytes(values, entry);
+    }
+    return (span_t){0};
+}
+
+static bool read_partition_values(delta_file_reader_t *self, const column_t *maps, uint32_t row,
+                                  err_t *err)
+{
+    const delta_layout_t *layout = self->layout;
+    for (uint32_t i = 0; i < layout->schema->field_count; i++) {
+        const field_t *field = &layout->physical->fields[i];
+        span_t text = layout->origins[i] == FROM_PARTITION
+                          ? find_partition_value(maps, row, field->name)
+                          : (span_t){0};
+        scalar_t value;
+        if (text.size == 0)
+            continue;
+        if (!text_parse(field->type, text, layout->zone, &value))
+            return err_set(err, ERR_DATA, "the log is damaged: '%.*s' is no value of column `%s`",
+                           (int)MIN_OF(text.size, 100), text.data, layout->schema->fields[i].name);
+        builder_append_scalar(&self->constants->children[i], value);
+    }
+    builder_close_struct(self->constants);
+    self->constant_row = builder_view(self->constants, &self->arena);
+    return true;
+}
+
+static bool load_deletions(delta_file_reader_t *self, const column_t *vectors, uint32_t row,
+                           err_t *err)
+{
+    if (column_is_null(vectors, row))
+        return true;
+    size_t count = parquet_reader_group_count(self->parquet);
+    self->first_rows = ARENA_NEW(&self->arena, int64_t, count);
+    for (size_t i = 1; i < count; i++)
+        self->first_rows[i] =
+            self->first_rows[i - 1] + parquet_reader_group_rows(self->parquet, i - 1);
+    self->deletions = delta_deletions_load(self->layout->table, vectors, row, err);
+    return self->deletions != NULL;
+}
+
+static bool open_parts(delta_file_reader_t *self, const char *path, const column_t *parts,
+                       uint32_t row, err_t *err)
+{
+    self->parquet = parquet_reader_open(path, err);
+    if (!self->parquet)
+        return err->kind == ERR_NOT_FOUND &&
+               err_hint(err, "the log lists this file, so VACUUM or someone else has removed it");
+    return (read_partition_values(self, &parts[DELTA_FILE_PARTITION], row, err) &&
+            load_deletions(self, &parts[DELTA_FILE_VECTOR], row, err)) ||
+           err_context(err, "%s", path);
+}
+
+delta_file_reader_t *delta_file_reader_open(const delta_layout_t *layout, const column_t *adds,
+                                            uint32_t row, err_t *err)
+{
+    delta_file_reader_t *self = NEW(delta_file_reader_t, 1);
+    self->layout = layout;
+    self->constants = builder_new(layout->schema);
+    buffer_t path = {0};
+    span_t uri = column_bytes(&adds->children[DELTA_FILE_PATH], row);
+    if (!delta_uri_resolve(layout->table, uri, &path, err) ||
+        !open_parts(self, buffer_text(&path), adds->children, row, err))
+        delta_file_reader_destroy(&self);
+    buffer_free(&path);
+    return self;
+}
+
+void delta_file_reader_destroy(delta_file_reader_t **self_p)
+{
+    delta_file_reader_t *self = *self_p;
+    if (!self)
+        return;
+    parquet_reader_destroy(&self->parquet);
+    delta_deletions_destroy(&self->deletions);
+    builder_destroy(&self->constants);
+    arena_free(&self->arena);
+    free(self);
+    *self_p = NULL;
+}
+
+size_t delta_file_reader_group_count(const delta_file_reader_t *self)
+{
+    return parquet_reader_group_count(self->parquet);
+}
+
+// The same values under a type that differs only in the names of its fields.
+static column_t rename_fields(arena_t *arena, column_t column, const type_t *type)
+{
+    bool is_flat = column.encoding == COLUMN_FLAT;
+    uint32_t count = is_flat ? type->field_count : 1;
+    column_t *children = ARENA_NEW(arena, column_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        children[i] =
+            rename_fields(arena, column.children[i], is_flat ? type->fields[i].type : type);
+    column.type = type;
+    column.children = count > 0 ? children : NULL;
+    return column;
+}
+
+bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena_t *arena,
+                            column_t *rows, err_t *err)
+{
+    const delta_layout_t *layout = self->layout;
+    column_t stored;
+    if (!parquet_reader_read(self->parquet, group, layout->stored, arena, &stored, err))
+        return false;
+    if (self->deletions)
+        stored = delta_deletions_apply(self->deletions, arena, &stored, self->first_rows[group]);
+    column_t *columns = ARENA_NEW(arena, column_t, layout->schema->field_count);
+    for (uint32_t i = 0, next = 0; i < layout->schema->field_count; i++) {
+        const type_t *type = layout->schema->fields[i].type;
+        if (layout->origins[i] == FROM_FILE)
+            columns[i] = rename_fields(arena, stored.children[next++], type);
+        else
+            columns[i] = (column_t){type, COLUMN_CONSTANT, stored.length,
+                                    .children = &self->constant_row.children[i]};
+    }
+    *rows = (column_t){layout->schema, .length = stored.length, .children = columns};
+    return true;
+}

@@ -1,0 +1,32 @@
+// delta/file_reader.h: the rows that one add action brings to a table, a row group at a time.
+//
+// They come as the table's readers must see them: under the columns' logical names and present
+// types, with the partition values, and without what a deletion vector removes.
+#pragma once
+#include "column/column.h"
+#include "column/zone.h"
+#include "delta/head.h"
+
+// How the columns of one version of a table are found in its files.
+typedef struct delta_layout delta_layout_t;
+
+// Only the columns with `is_wanted` set are read; the others come as nulls. `zone` is that of
+// partition timestamps that name none. The result lives in `arena`, and borrows from `head`.
+MUST_USE const delta_layout_t *delta_layout_new(arena_t *arena, const char *table,
+                                                const delta_head_t *head, const bool *is_wanted,
+                                                const zone_t *zone, err_t *err);
+
+typedef struct delta_file_reader delta_file_reader_t;
+
+// Opens the file in a row of a flat column of adds, from which it borrows nothing.
+MUST_USE delta_file_reader_t *delta_file_reader_open(const delta_layout_t *layout,
+                                                     const column_t *adds, uint32_t row,
+                                                     err_t *err);
+void delta_file_reader_destroy(delta_file_reader_t **self_p);
+
+size_t delta_file_reader_group_count(const delta_file_reader_t *self);
+
+// Gives rows of the table's schema, which borrow from `arena` and the reader. Several threads may
+// read at once.
+MUST_USE bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena_t *arena,
+                                     column_t *rows, err_t *err);

@@ -1,0 +1,166 @@
+// query/select/relation.c: what the kinds of relation have in common.
+#include "query/select/relation.h"
+#include "query/select/rewrite.h"
+
+relation_t *relation_above(size_t size_bytes, const relation_t *input, relation_run_t *run)
+{
+    relation_t *self = arena_zeroed(input->session->arena, size_bytes);
+    *self = (relation_t){run, input->session, input->schema, input->qualifiers, input};
+    return self;
+}
+
+bool relation_run(const relation_t *self, const bool *is_needed, consumer_t *consumer, err_t *err)
+{
+    bool *flags = relation_flags(self, is_needed);
+    if (!is_needed)
+        memset(flags, true, self->schema->field_count);
+    return consumer_is_sated(consumer) || self->run(self, flags, consumer, err);
+}
+
+bool *relation_flags(const relation_t *self, const bool *is_needed)
+{
+    size_t count = self->schema->field_count;
+    return is_needed ? arena_copy(self->session->arena, is_needed, count)
+                     : ARENA_NEW(self->session->arena, bool, count + 1);
+}
+
+const expr_t **relation_columns(const relation_t *self)
+{
+    arena_t *arena = self->session->arena;
+    const expr_t **columns = ARENA_NEW(arena, const expr_t *, self->schema->field_count);
+    for (uint32_t i = 0; i < self->schema->field_count; i++)
+        columns[i] = expr_column(arena, i, self->schema->fields[i].type);
+    return columns;
+}
+
+static bool intercept(const expr_scope_t *scope, const ast_t *node, const expr_t **bound,
+                      err_t *err)
+{
+    *bound = rewrite_find_bound(node);
+    if (node->window)
+        return err_set(err, ERR_CONFIG,
+                       "[UNSUPPORTED_EXPR_FOR_OPERATOR] a window function can stand only in a "
+                       "select list or ORDER BY, and not inside another; use a subquery");
+    return *bound || aggregation_refuse(scope, node, bound, err);
+}
+
+expr_scope_t relation_scope(const relation_t *self)
+{
+    return (expr_scope_t){.arena = self->session->arena,
+                          .schema = self->schema,
+                          .qualifiers = self->qualifiers,
+                          .zone = self->session->settings.zone,
+                          .intercept = intercept};
+}
+
+void relation_add_columns(relation_t *self, const type_t *more, const char *const *qualifiers)
+{
+    arena_t *arena = self->session->arena;
+    uint32_t own = self->schema->field_count, count = own + more->field_count;
+    field_t *fields = ARENA_NEW(arena, field_t, count);
+    const char **all = ARENA_NEW(arena, const char *, count);
+    for (uint32_t i = 0; i < count; i++) {
+        fields[i] = i < own ? self->schema->fields[i] : more->fields[i - own];
+        fields[i].nullable = true; // as an outer join needs
+        if (i < own ? self->qualifiers : qualifiers)
+            all[i] = i < own ? self->qualifiers[i] : qualifiers[i - own];
+    }
+    self->schema = type_struct(arena, fields, count);
+    self->qualifiers = all;
+}
+
+column_t rows_side_by_side(arena_t *arena, const type_t *schema, const column_t *left,
+                           const column_t *right)
+{
+    uint32_t own = left->type->field_count;
+    column_t *columns = ARENA_NEW(arena, column_t, schema->field_count);
+    for (uint32_t i = 0; i < schema->field_count; i++)
+        columns[i] = i < own ? left->children[i] : right->children[i - own];
+    return (column_t){schema, .length = left->length, .children = columns};
+}
+
+column_t rows_slice(arena_t *arena, const column_t *rows, uint32_t first, uint32_t count)
+{
+    uint32_t *positions = ARENA_NEW(arena, uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        positions[i] = first + i;
+    return column_take(arena, rows, positions, count);
+}
+
+column_t rows_prune(arena_t *arena, column_t rows, const bool *is_needed)
+{
+    column_t *columns = ARENA_NEW(arena, column_t, rows.type->field_count);
+    for (uint32_t i = 0; i < rows.type->field_count; i++)
+        columns[i] = is_needed[i] ? rows.children[i]
+                                  : column_nulls(arena, rows.children[i].type, rows.length);
+    rows.children = columns;
+    return rows;
+}
+
+bool rows_hold(builder_t *held, const column_t *rows, err_t *err)
+{
+    builder_append_rows(held, rows, 0, rows->length);
+    if (builder_size_bytes(held) <= RELATION_HELD_BYTES_MAX && held->length <= COLUMN_SIZE_MAX)
+        return true;
+    return err_set(err, ERR_REFUSED,
+                   "a sort, a window or the right side of a join needs more than %zu MiB; select "
+                   "fewer rows or columns, or put the larger table first in the join",
+                   RELATION_HELD_BYTES_MAX / MIB);
+}
+
+typedef struct {
+    consumer_t base;
+    builder_t *held;
+} collector_t;
+
+static bool collect(consumer_t *base, task_t *task, const column_t *rows, err_t *err)
+{
+    if (!task_await_turn(task))
+        return true;
+    return rows_hold(((collector_t *)base)->held, rows, err);
+}
+
+builder_t *relation_collect(const relation_t *self, const bool *is_needed, err_t *err)
+{
+    collector_t collector = {{.take = collect}, builder_new(self->schema)};
+    if (!relation_run(self, is_needed, &collector.base, err))
+        builder_destroy(&collector.held);
+    return collector.held;
+}
+
+exprs_t exprs_make(arena_t *arena, const expr_t **items, uint32_t count, const type_t *names)
+{
+    field_t *fields = ARENA_NEW(arena, field_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        fields[i] = (field_t){names ? names->fields[i].name : "", expr_type(items[i]), true};
+    return (exprs_t){items, type_struct(arena, fields, count)};
+}
+
+bool exprs_bind(const expr_scope_t *scope, ast_list_t nodes, exprs_t *bound, err_t *err)
+{
+    const expr_t **items = ARENA_NEW(scope->arena, const expr_t *, nodes.count);
+    for (uint32_t i = 0; i < nodes.count; i++) {
+        if (!(items[i] = expr_bind(scope, nodes.items[i], err)))
+            return false;
+    }
+    *bound = exprs_make(scope->arena, items, nodes.count, NULL);
+    return true;
+}
+
+void exprs_mark_columns(exprs_t self, bool *is_read)
+{
+    for (uint32_t i = 0; i < self.schema->field_count; i++)
+        expr_mark_columns(self.items[i], is_read);
+}
+
+bool exprs_evaluate(exprs_t self, expr_run_t *run, const column_t *rows, column_t *result,
+                    err_t *err)
+{
+    column_t *columns = ARENA_NEW(run->arena, column_t, self.schema->field_count);
+    for (uint32_t i = 0; i < self.schema->field_count; i++) {
+        if (!expr_evaluate(self.items[i], run, rows, &columns[i], err))
+            return false;
+    }
+    *result = (column_t){self.schema, .length = rows->length, .children = columns};
+    return true;
+}

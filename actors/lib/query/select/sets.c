@@ -1,0 +1,191 @@
+// query/select/sets.c: LIMIT, DISTINCT, GROUP BY and UNION.
+#include "base/cpu.h"
+#include "column/ddl.h"
+#include "expr/coerce.h"
+#include "query/filter.h"
+#include "query/key_table.h"
+#include "query/select/relation.h"
+
+typedef struct {
+    relation_t base;
+    int64_t offset, count;
+} limit_t;
+
+typedef struct {
+    consumer_t base;
+    int64_t to_skip, to_give;
+} limiter_t;
+
+static bool take_limited(consumer_t *base, task_t *task, const column_t *rows, err_t *err)
+{
+    limiter_t *self = (limiter_t *)base;
+    if (!task_await_turn(task))
+        return true;
+    uint32_t first = (uint32_t)MIN_OF(self->to_skip, rows->length);
+    uint32_t count = (uint32_t)MIN_OF(self->to_give, rows->length - first);
+    self->to_skip -= first;
+    self->to_give -= count;
+    column_t kept = count == rows->length ? *rows : rows_slice(task->run.arena, rows, first, count);
+    if (!consumer_feed(base->next, task, &kept, err))
+        return false;
+    base->is_sated = self->to_give == 0;
+    return true;
+}
+
+static bool run_limit(const relation_t *base, const bool *is_needed, consumer_t *consumer,
+                      err_t *err)
+{
+    const limit_t *self = (const limit_t *)base;
+    limiter_t limiter = {{take_limited, consumer, self->count == 0}, self->offset, self->count};
+    return relation_run(base->input, is_needed, &limiter.base, err);
+}
+
+const relation_t *relation_limit(const relation_t *input, int64_t offset, int64_t count)
+{
+    limit_t *self = RELATION_ABOVE(limit_t, input, run_limit);
+    self->offset = offset;
+    self->count = count;
+    return &self->base;
+}
+
+typedef struct {
+    consumer_t base;
+    key_table_t *seen;
+} deduplicator_t;
+
+static bool take_distinct(consumer_t *base, task_t *task, const column_t *rows, err_t *err)
+{
+    key_table_t *seen = ((deduplicator_t *)base)->seen;
+    arena_t *arena = task->run.arena;
+    uint32_t *ids = ARENA_NEW(arena, uint32_t, rows->length), count = 0;
+    if (!task_await_turn(task))
+        return true;
+    uint32_t known = key_table_count(seen);
+    if (!key_table_insert(seen, arena, rows, ids, err))
+        return false;
+    for (uint32_t row = 0; row < rows->length; row++) {
+        if (ids[row] == known + count) // the front of `ids` becomes the list of new rows
+            ids[count++] = row;
+    }
+    column_t fresh = selection_take(arena, rows, (selection_t){ids, count});
+    return consumer_feed(base->next, task, &fresh, err);
+}
+
+static bool run_distinct(const relation_t *self, const bool *is_needed, consumer_t *consumer,
+                         err_t *err)
+{
+    (void)is_needed;
+    deduplicator_t deduplicator = {{take_distinct, .next = consumer},
+                                   key_table_new(self->schema, KEY_NULLS_MATCH)};
+    bool ok = relation_run(self->input, NULL, &deduplicator.base, err);
+    key_table_destroy(&deduplicator.seen);
+    return ok;
+}
+
+const relation_t *relation_distinct(const relation_t *input)
+{
+    if (input->schema->field_count == 0)
+        return relation_limit(input, 0, 1);
+    return RELATION_ABOVE(relation_t, input, run_distinct);
+}
+
+typedef struct {
+    relation_t base;
+    const aggregation_t *aggregation;
+} aggregate_t;
+
+typedef struct {
+    consumer_t base;
+    groups_t **groups; // for each thread
+} grouper_t;
+
+static bool take_grouped(consumer_t *base, task_t *task, const column_t *rows, err_t *err)
+{
+    return groups_update(((grouper_t *)base)->groups[task->thread], &task->run, rows, err);
+}
+
+static bool run_aggregate(const relation_t *base, const bool *is_needed, consumer_t *consumer,
+                          err_t *err)
+{
+    (void)is_needed;
+    const aggregation_t *aggregation = ((const aggregate_t *)base)->aggregation;
+    uint32_t count = cpu_count();
+    groups_t **groups = ARENA_NEW(base->session->arena, groups_t *, count);
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] = groups_new(aggregation);
+    bool *is_read = relation_flags(base->input, NULL);
+    aggregation_mark_columns(aggregation, is_read);
+    grouper_t grouper = {{.take = take_grouped}, groups};
+    bool ok = relation_run(base->input, is_read, &grouper.base, err);
+
+    arena_t arena = {0};
+    for (uint32_t i = 1; i < count; i++, arena_reset(&arena)) {
+        if (ok) {
+            column_t saved = groups_save(groups[i], &arena);
+            ok = groups_load(groups[0], &arena, &saved, err);
+        }
+        groups_destroy(&groups[i]);
+    }
+    column_t rows;
+    ok = ok && groups_finish(groups[0], &arena, &rows, err) &&
+         flow_rows(&rows, consumer, base->session->now_us, err);
+    groups_destroy(&groups[0]);
+    arena_free(&arena);
+    return ok;
+}
+
+const relation_t *relation_aggregate(const relation_t *input, const aggregation_t *aggregation)
+{
+    aggregate_t *self = RELATION_ABOVE(aggregate_t, input, run_aggregate);
+    self->aggregation = aggregation;
+    self->base.schema = aggregation_schema(aggregation);
+    self->base.qualifiers = NULL;
+    return &self->base;
+}
+
+typedef struct {
+    relation_t base;
+    const relation_t *second;
+} union_t;
+
+static bool run_union(const relation_t *base, const bool *is_needed, consumer_t *consumer,
+                      err_t *err)
+{
+    return relation_run(base->input, is_needed, consumer, err) &&
+           relation_run(((const union_t *)base)->second, is_needed, consumer, err);
+}
+
+static bool cast_to_common(const expr_scope_t *scope, const expr_t **first, const expr_t **second,
+                           uint32_t column, err_t *err)
+{
+    const type_t *type = coerce_common(scope->arena, expr_type(*first), expr_type(*second));
+    if (!type)
+        return err_set(err, ERR_CONFIG,
+                       "[INCOMPATIBLE_COLUMN_TYPE] column %u is %s on one side of UNION and %s on "
+                       "the other; cast one of them",
+                       column + 1, ddl_type_string(scope->arena, expr_type(*first)),
+                       ddl_type_string(scope->arena, expr_type(*second)));
+    return (*first = expr_cast(scope, *first, type, err)) &&
+           (*second = expr_cast(scope, *second, type, err));
+}
+
+const relation_t *relation_union(const relation_t *first, const relation_t *second, err_t *err)
+{
+    uint32_t count = first->schema->field_count;
+    if (count != second->schema->field_count) {
+        err_write(err, ERR_CONFIG,
+                  "[NUM_COLUMNS_MISMATCH] the sides of UNION have %u and %u columns", count,
+                  second->schema->field_count);
+        return NULL;
+    }
+    expr_scope_t scope = relation_scope(first);
+    const expr_t **firsts = relation_columns(first), **seconds = relation_columns(second);
+    for (uint32_t i = 0; i < count; i++) {
+        if (!cast_to_common(&scope, &firsts[i], &seconds[i], i, err))
+            return NULL;
+    }
+    exprs_t columns = exprs_make(scope.arena, firsts, count, first->schema);
+    union_t *self = RELATION_ABOVE(union_t, relation_compute(first, columns, NULL), run_union);
+    self->second = relation_compute(second, (exprs_t){seconds, columns.schema}, NULL);
+    return &self->base;
+}

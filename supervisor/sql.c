@@ -1,0 +1,85 @@
+// supervisor/sql.c: `weir sql`.
+#include "column/builder.h"
+#include "query/display.h"
+#include "query/query.h"
+#include "supervisor/command.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+// Rows are printed a page at a time. A table's columns are as wide as its page needs.
+enum { PAGE_ROWS = 10000 };
+
+typedef struct {
+    display_t display;
+    builder_t *page;
+    bool has_printed;
+    buffer_t text;
+} printer_t;
+
+// A sink's own name stands for its table, unless the warehouse has a table of that name.
+static const char *locate_table(const void *context, const char *name, arena_t *arena, err_t *err)
+{
+    const plan_t *plan = context;
+    if (!plan) {
+        err_write(err, ERR_CONFIG,
+                  "[TABLE_OR_VIEW_NOT_FOUND] no table is called `%s`; name a pipeline file before "
+                  "the query, or write delta.`PATH`",
+                  name);
+        return NULL;
+    }
+    const char *path = plan_table_path(plan, name, arena, err);
+    const plan_actor_t *actor = plan_find_actor(plan, name);
+    bool is_sink = actor && actor->kind->role == PLAN_SINK && actor->location;
+    if (path && is_sink && access(arena_printf(arena, "%s/_delta_log", path), F_OK) != 0)
+        return actor->location;
+    return path;
+}
+
+static bool print_page(printer_t *self, err_t *err)
+{
+    arena_t arena = {0};
+    column_t rows = builder_view(self->page, &arena);
+    self->text.size = 0;
+    if (!self->has_printed)
+        display_start(&self->display, rows.type, &self->text);
+    self->has_printed = true;
+    display_rows(&self->display, &rows, rows.length, &self->text);
+    builder_truncate(self->page, 0);
+    arena_free(&arena);
+    return fwrite(buffer_text(&self->text), 1, self->text.size, stdout) == self->text.size ||
+           err_system(err, errno, "cannot write the output");
+}
+
+static bool print_rows(void *context, const column_t *rows, err_t *err)
+{
+    printer_t *self = context;
+    for (uint32_t first = 0, count; first < rows->length; first += count) {
+        if (self->page->length == PAGE_ROWS && !print_page(self, err))
+            return false;
+        count = MIN_OF(rows->length - first, PAGE_ROWS - self->page->length);
+        builder_append_rows(self->page, rows, first, count);
+    }
+    return true;
+}
+
+exit_status_t command_sql(const invocation_t *invocation)
+{
+    const plan_t *plan = invocation->plan;
+    query_settings_t settings = {.locate = locate_table, .context = plan};
+    if (plan)
+        WEIR_ASSERT(zone_find((span_t){plan->time_zone, strlen(plan->time_zone)}, &settings.zone));
+    err_t err;
+    query_t *query = query_open(invocation->text, &settings, &err);
+    if (!query)
+        return command_fail(&err);
+    printer_t printer = {.display = {display_format(invocation->flags[FLAG_FORMAT]), settings.zone,
+                                     .is_for_terminal = isatty(STDOUT_FILENO)},
+                         .page = builder_new(query_schema(query))};
+    bool ok = query_run(query, print_rows, &printer, &err) && print_page(&printer, &err);
+    builder_destroy(&printer.page);
+    buffer_free(&printer.text);
+    query_destroy(&query);
+    return ok ? STATUS_DONE : command_fail(&err);
+}

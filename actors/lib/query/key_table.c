@@ -40,12 +40,8 @@ static void allocate(key_table_t *self, uint32_t bits)
     self->bits = bits;
     self->slots = memory_zeroed(size_bytes, 1);
     memory_prefer_huge_pages(self->slots, size_bytes);
-    uint64_t *words = memory_alloc(size_bytes + SLACK_BYTES);
-    memory_prefer_huge_pages(words, size_bytes + SLACK_BYTES);
-    if (self->count > 0)
-        memcpy(words, self->words, self->count * sizeof *words);
-    free(self->words);
-    self->words = words;
+    self->words = memory_resize(self->words, size_bytes + SLACK_BYTES);
+    memory_prefer_huge_pages(self->words, size_bytes + SLACK_BYTES);
 }
 
 key_table_t *key_table_new(const type_t *schema, key_nulls_t nulls)
@@ -111,9 +107,12 @@ ALWAYS_INLINE uint64_t *locate(const key_table_t *self, uint64_t word)
 ALWAYS_INLINE void prefetch(const key_table_t *self, const lookup_t *lookup, uint32_t row)
 {
     enum { CACHED_BITS = 14 };
-    if (self->bits > CACHED_BITS && row + PREFETCH_ROWS < lookup->keys.length)
-        __builtin_prefetch(
-            &self->slots[key_hash_mix(lookup->words[row + PREFETCH_ROWS]) >> (64 - self->bits)]);
+    if (self->bits <= CACHED_BITS || row + PREFETCH_ROWS >= lookup->keys.length)
+        return;
+    size_t home = key_hash_mix(lookup->words[row + PREFETCH_ROWS]) >> (64 - self->bits);
+    __builtin_prefetch(&self->slots[home]);
+    // A search often runs on for a few slots, and so into the next cache line.
+    __builtin_prefetch(&self->slots[(home + 4) & (((size_t)1 << self->bits) - 1)]);
 }
 
 static void find_words(const key_table_t *self, lookup_t lookup)

@@ -67,7 +67,7 @@ static void special_spellings_become_calls(void **state)
     assert_reads("substring(s FROM 1 FOR 2), position('a' IN s)", "substring(s,1,2) position(a,s)");
     assert_reads("extract(year FROM d), dateadd(day, 1, d)",
                  "extract(year,d) timestampadd(DAY,1,d)");
-    assert_reads("a:b.c[0]['x y']::int", "cast:INT(get_json_object(a,$.b.c[0]['x y']))");
+    assert_reads("a:b.c[0]['x y']::int", "cast:INT(:(a,.b,.c,0,[x y))");
     assert_reads("try_cast(f(a) AS array<map<int,int>>) b",
                  "as b(try_cast:ARRAY<MAP<INT, INT>>(f(a)))");
     assert_reads("f(a, (x, y) -> x), struct(1 AS a), t.*", "f(a,->(x,y,x)) struct(as a(1)) *(t)");

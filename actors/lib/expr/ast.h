@@ -31,7 +31,7 @@
 //   date_diff of
 //                                      three, and timediff
 //   x::int                             AST_CAST
-//   a:b.c[0], a:['b']                  get_json_object(a, '$.b.c[0]')
+//   a:b['c'][0][*]                     :(a, '.b', '[c', 0, '*')
 //   (a, b), struct(x AS a)             struct(a, b), struct(AST_ALIAS)
 //   count(*)                           count(AST_STAR)
 //   first(x IGNORE NULLS), first(x) IGNORE NULLS    first(x, true)

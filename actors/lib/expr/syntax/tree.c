@@ -248,30 +248,26 @@ ast_t *tree_lambda(syntax_t *self, const ast_t *parameters, const ast_t *body)
                      tree_append(self, names, body));
 }
 
-static void append_json_step(syntax_t *self, const ast_t *step, buffer_t *path)
+static const ast_t *json_step(syntax_t *self, const ast_t *step)
 {
-    if (step->kind == AST_STAR) {
-        buffer_append_text(path, "[*]");
-    } else if (step->kind == AST_NAME || step->type->kind == TYPE_STRING) {
-        const char *name = step->kind == AST_NAME ? step->name : step->value.bytes.data;
-        buffer_printf(path, strpbrk(name, ".[* ") ? "['%s']" : ".%s", name);
-    } else if (step->type->kind == TYPE_INT) {
-        buffer_printf(path, "[%d]", (int)step->value.integer);
-    } else {
+    if (step->kind == AST_STAR)
+        return tree_string(self, step->text, "*");
+    if (step->kind == AST_NAME)
+        return tree_string(self, step->text, arena_printf(self->arena, ".%s", step->name));
+    if (step->type->kind == TYPE_STRING)
+        return tree_string(self, step->text,
+                           arena_printf(self->arena, "[%s", step->value.bytes.data));
+    if (step->type->kind != TYPE_INT)
         SYNTAX_ERROR(self, step->text.data, "expected a whole number or a quoted name");
-    }
+    return step;
 }
 
 ast_t *tree_json_path(syntax_t *self, const ast_t *document, ast_list_t steps)
 {
-    buffer_t path = {0};
-    buffer_append_byte(&path, '$');
+    ast_list_t arguments = TREE_LIST(self, document);
     for (uint32_t i = 0; i < steps.count; i++)
-        append_json_step(self, steps.items[i], &path);
-    ast_t *literal = tree_string(self, cover_list(steps), buffer_text(&path));
-    buffer_free(&path);
-    return TREE_CALL(self, tree_cover(document->text, literal->text), "get_json_object", document,
-                     literal);
+        arguments = tree_append(self, arguments, json_step(self, steps.items[i]));
+    return tree_node(self, AST_CALL, tree_cover(document->text, cover_list(steps)), ":", arguments);
 }
 
 ast_t *tree_subquery(syntax_t *self, span_t text, const char *name, const ast_t *tested,

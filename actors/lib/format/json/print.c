@@ -117,10 +117,36 @@ static void print_timestamp(int64_t utc_us, const json_style_t *style, buffer_t 
         print_digits(':', seconds % 60, 2, out);
 }
 
-// For the types that JSON lacks, whose text needs no escapes.
+// Makes a string of what was printed from `start` on.
+static void quote_tail(buffer_t *out, size_t start)
+{
+    buffer_t text = {0};
+    buffer_append(&text, out->data + start, out->size - start);
+    out->size = start;
+    json_print_string(buffer_span(&text), out);
+    buffer_free(&text);
+}
+
+static const pattern_t *find_pattern(const type_t *type, const json_style_t *style)
+{
+    if (type->kind == TYPE_DATE)
+        return style->date_format;
+    if (type->kind == TYPE_TIMESTAMP)
+        return style->timestamp_format;
+    return type->kind == TYPE_TIMESTAMP_NTZ ? style->timestamp_ntz_format : NULL;
+}
+
+// For the types that JSON lacks. Only a pattern can give text that needs escapes.
 static void print_quoted(const type_t *type, scalar_t value, const json_style_t *style,
                          buffer_t *out)
 {
+    const pattern_t *pattern = find_pattern(type, style);
+    if (pattern) {
+        size_t start = out->size;
+        pattern_print(pattern, type, value, style->zone, out);
+        quote_tail(out, start);
+        return;
+    }
     buffer_append_byte(out, '"');
     if (type->kind == TYPE_BINARY)
         print_base64(value.bytes, out);
@@ -166,65 +192,101 @@ static void print_scalar(const type_t *type, scalar_t value, const json_style_t 
     }
 }
 
-// Makes a string of what was printed from `start` on.
-static void quote_tail(buffer_t *out, size_t start)
+typedef struct {
+    const json_style_t *style;
+    buffer_t *out;
+    size_t depth; // of objects; arrays do not indent
+} printer_t;
+
+static void print_value(printer_t *self, const column_t *column, uint32_t row);
+
+// What comes before an item or a closing bracket.
+static void print_gap(printer_t *self, bool has_comma, bool starts_line)
 {
-    buffer_t text = {0};
-    buffer_append(&text, out->data + start, out->size - start);
-    out->size = start;
-    json_print_string(buffer_span(&text), out);
-    buffer_free(&text);
+    buffer_append(self->out, ",", has_comma);
+    if (LIKELY(!self->style->is_pretty))
+        return;
+    buffer_append_byte(self->out, starts_line ? '\n' : ' ');
+    if (starts_line)
+        memset(buffer_extend(self->out, 2 * self->depth), ' ', 2 * self->depth);
 }
 
-static void print_entry(const column_t *entries, uint32_t row, const json_style_t *style,
-                        buffer_t *out)
+static void print_after_key(printer_t *self, const column_t *column, uint32_t row)
 {
-    entries = column_resolve(entries, &row);
-    size_t start = out->size;
-    json_print(&entries->children[0], row, style, out);
-    if (out->data[start] != '"')
-        quote_tail(out, start);
-    buffer_append_byte(out, ':');
-    json_print(&entries->children[1], row, style, out);
+    if (UNLIKELY(self->style->is_pretty))
+        buffer_append_text(self->out, " : ");
+    else
+        buffer_append_byte(self->out, ':');
+    print_value(self, column, row);
 }
 
-static void print_list(const column_t *list, uint32_t row, const json_style_t *style, buffer_t *out)
+// This and the next tell whether they printed anything.
+static bool print_entries(printer_t *self, const column_t *map, uint32_t row)
 {
-    bool is_map = list->type->kind == TYPE_MAP;
-    buffer_append_byte(out, is_map ? '{' : '[');
-    for (uint32_t at = list->offsets[row]; at < list->offsets[row + 1]; at++) {
-        buffer_append(out, ",", at > list->offsets[row]);
-        (is_map ? print_entry : json_print)(list->children, at, style, out);
+    for (uint32_t at = map->offsets[row]; at < map->offsets[row + 1]; at++) {
+        uint32_t entry = at;
+        const column_t *parts = column_resolve(map->children, &entry)->children;
+        print_gap(self, at > map->offsets[row], true);
+        size_t start = self->out->size;
+        print_value(self, &parts[0], entry);
+        if (self->out->data[start] != '"')
+            quote_tail(self->out, start);
+        print_after_key(self, &parts[1], entry);
     }
-    buffer_append_byte(out, is_map ? '}' : ']');
+    return map->offsets[row] < map->offsets[row + 1];
 }
 
-static void print_struct(const column_t *column, uint32_t row, const json_style_t *style,
-                         buffer_t *out)
+static bool print_fields(printer_t *self, const column_t *column, uint32_t row)
 {
-    buffer_append_byte(out, '{');
-    size_t start = out->size;
+    bool has_any = false;
     for (uint32_t i = 0; i < column->type->field_count; i++) {
-        if (!style->keeps_null_fields && column_is_null(&column->children[i], row))
+        if (!self->style->keeps_null_fields && column_is_null(&column->children[i], row))
             continue;
         const char *name = column->type->fields[i].name;
-        buffer_append(out, ",", out->size > start);
-        json_print_string((span_t){name, strlen(name)}, out);
-        buffer_append_byte(out, ':');
-        json_print(&column->children[i], row, style, out);
+        print_gap(self, has_any, true);
+        json_print_string((span_t){name, strlen(name)}, self->out);
+        print_after_key(self, &column->children[i], row);
+        has_any = true;
     }
-    buffer_append_byte(out, '}');
+    return has_any;
+}
+
+static void print_object(printer_t *self, const column_t *column, uint32_t row)
+{
+    buffer_append_byte(self->out, '{');
+    self->depth++;
+    bool has_any =
+        (column->type->kind == TYPE_MAP ? print_entries : print_fields)(self, column, row);
+    self->depth--;
+    print_gap(self, false, has_any);
+    buffer_append_byte(self->out, '}');
+}
+
+static void print_array(printer_t *self, const column_t *array, uint32_t row)
+{
+    buffer_append_byte(self->out, '[');
+    for (uint32_t at = array->offsets[row]; at < array->offsets[row + 1]; at++) {
+        print_gap(self, at > array->offsets[row], false);
+        print_value(self, array->children, at);
+    }
+    print_gap(self, false, false);
+    buffer_append_byte(self->out, ']');
+}
+
+static void print_value(printer_t *self, const column_t *column, uint32_t row)
+{
+    column = column_resolve(column, &row);
+    if (column_is_null(column, row))
+        buffer_append_text(self->out, "null");
+    else if (column->type->kind == TYPE_ARRAY)
+        print_array(self, column, row);
+    else if (type_is_nested(column->type))
+        print_object(self, column, row);
+    else
+        print_scalar(column->type, column_get(column, row), self->style, self->out);
 }
 
 void json_print(const column_t *column, uint32_t row, const json_style_t *style, buffer_t *out)
 {
-    column = column_resolve(column, &row);
-    if (column_is_null(column, row))
-        buffer_append_text(out, "null");
-    else if (column->type->kind == TYPE_STRUCT)
-        print_struct(column, row, style, out);
-    else if (type_is_list(column->type))
-        print_list(column, row, style, out);
-    else
-        print_scalar(column->type, column_get(column, row), style, out);
+    print_value(&(printer_t){style, out, 0}, column, row);
 }

@@ -7,11 +7,12 @@
 typedef struct {
     bool keeps_null_fields; // of structs; arrays and maps always keep their nulls
     bool has_microseconds;  // rather than milliseconds
+    bool is_pretty;
     const zone_t *zone;
     const pattern_t *date_format, *timestamp_format, *timestamp_ntz_format; // NULL for ISO 8601
 } json_style_t;
 
-// Appends one value of a column of any type and encoding, with no white space.
+// Appends one value of a column of any type and encoding. It is on one line, unless pretty.
 void json_print(const column_t *column, uint32_t row, const json_style_t *style, buffer_t *out);
 
 // Appends `text` in quotes.

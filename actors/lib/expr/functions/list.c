@@ -1,0 +1,300 @@
+// expr/functions/list.c: picks, zips and tallies the items of arrays and maps.
+#include "expr/functions/list.h"
+#include "column/value.h"
+#include "format/json/print.h"
+
+enum { SHOWN_KEY_BYTES = 200 };
+
+static void release_buffer(void *buffer)
+{
+    buffer_free(buffer);
+}
+
+static void release_builder(void *builder)
+{
+    builder_destroy(&(builder_t *){builder});
+}
+
+static buffer_t *new_buffer(arena_t *arena)
+{
+    buffer_t *buffer = ARENA_NEW(arena, buffer_t, 1);
+    arena_defer(arena, release_buffer, buffer);
+    buffer_grow(buffer, 0);
+    return buffer;
+}
+
+builder_t *list_new_builder(arena_t *arena, const type_t *type)
+{
+    builder_t *builder = builder_new(type);
+    arena_defer(arena, release_builder, builder);
+    return builder;
+}
+
+bool list_fits_column(call_t *call, const builder_t *builder)
+{
+    size_t size_bytes = builder_size_bytes(builder);
+    return size_bytes <= COLUMN_SIZE_MAX || call_has_room(call, COLUMN_NO_ROW, size_bytes);
+}
+
+// Lays the columns end to end. One alone needs no copy.
+static bool fill_pool(picks_t *self, const type_t *type, const column_t *parts, uint32_t count)
+{
+    if (count == 1) {
+        self->pool = *parts;
+        return true;
+    }
+    builder_t *builder = list_new_builder(self->call->arena, type);
+    for (uint32_t i = 0; i < count; i++) {
+        builder_append_rows(builder, &parts[i], 0, parts[i].length);
+        if (!list_fits_column(self->call, builder))
+            return false;
+    }
+    self->pool = builder_view(builder, self->call->arena);
+    return true;
+}
+
+static picks_t new_picks(call_t *call)
+{
+    return (picks_t){.call = call,
+                     .picked = new_buffer(call->arena),
+                     .offsets = ARENA_NEW(call->arena, uint32_t, (size_t)call->length + 1)};
+}
+
+bool picks_start(picks_t *self, call_t *call, const type_t *item_type, const char *roles)
+{
+    *self = new_picks(call);
+    self->starts = ARENA_NEW(call->arena, uint32_t, call->count);
+    column_t *parts = ARENA_NEW(call->arena, column_t, call->count);
+    uint32_t count = 0, length = 0;
+    for (uint32_t i = 0; i < call->count; i++) {
+        char role = roles[i % strlen(roles)];
+        if (role == '-')
+            continue;
+        const column_t *flat = call_resolve(call, i, &(uint32_t){0});
+        parts[count] = role == 'l' ? *flat->children : *flat;
+        self->starts[i] = length;
+        length += parts[count++].length;
+    }
+    return fill_pool(self, item_type, parts, count);
+}
+
+void picks_close_row(picks_t *self, uint32_t row)
+{
+    if (!bits_get(self->call->validity, row))
+        self->picked->size = self->offsets[row] * sizeof(uint32_t);
+    size_t count = BUFFER_COUNT(self->picked, uint32_t);
+    if (call_has_room(self->call, row, count))
+        self->offsets[row + 1] = (uint32_t)count;
+}
+
+bool picks_take(picks_t *self, column_t *items)
+{
+    return !self->call->has_failed &&
+           call_take(self->call, &self->pool, BUFFER_ITEMS(self->picked, uint32_t),
+                     self->offsets[self->call->length], items);
+}
+
+void picks_finish(picks_t *self)
+{
+    column_t items;
+    if (picks_take(self, &items))
+        list_set_result(self->call, self->offsets, items);
+}
+
+static uint32_t *extend(picks_t *self, size_t count)
+{
+    return (uint32_t *)(void *)buffer_extend(self->picked, count * sizeof(uint32_t));
+}
+
+uint32_t *picks_add_run(picks_t *self, uint32_t first, uint32_t count)
+{
+    uint32_t *added = extend(self, count);
+    for (uint32_t i = 0; i < count; i++)
+        added[i] = first + i;
+    return added;
+}
+
+void picks_add_copies(picks_t *self, uint32_t row, uint32_t position, uint64_t count)
+{
+    if (!call_has_room(self->call, row, BUFFER_COUNT(self->picked, uint32_t) + count))
+        return;
+    uint32_t *added = extend(self, count);
+    for (uint64_t i = 0; i < count; i++)
+        added[i] = position;
+}
+
+bool list_argument(call_t *call, uint32_t index, column_t *list)
+{
+    *list = call->arguments[index];
+    uint32_t valid_count = (uint32_t)bits_count(call->validity, 0, call->length);
+    if (list->encoding == COLUMN_FLAT && valid_count == list->length - list->null_count)
+        return true;
+    uint32_t *rows = ARENA_NEW(call->arena, uint32_t, call->length);
+    for (uint32_t row = 0; row < call->length; row++)
+        rows[row] = bits_get(call->validity, row) ? row : COLUMN_NO_ROW;
+    return call_take(call, &call->arguments[index], rows, call->length, list);
+}
+
+bool list_zip(call_t *call, uint32_t count, const uint32_t **offsets, column_t *items)
+{
+    uint32_t *longest = ARENA_NEW(call->arena, uint32_t, (size_t)call->length + 1);
+    *offsets = longest; // all zeros if there is nothing to zip
+    for (uint32_t i = 0; i < count; i++) {
+        CALL_EACH_ROW (call, row)
+            longest[row] = MAX_OF(longest[row], call_list(call, i, row).count);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        picks_t picks = new_picks(call);
+        picks.pool = *call_list(call, i, 0).items;
+        for (uint32_t row = 0; row < call->length && !call->has_failed; row++) {
+            if (longest[row] > 0) {
+                call_list_t list = call_list(call, i, row);
+                picks_add_run(&picks, list.first, list.count);
+                picks_add_copies(&picks, row, COLUMN_NO_ROW, longest[row] - list.count);
+            }
+            picks_close_row(&picks, row);
+        }
+        if (!picks_take(&picks, &items[i]))
+            return false;
+        *offsets = picks.offsets;
+    }
+    return true;
+}
+
+void list_take_result(call_t *call, const column_t *items, const uint32_t *rows)
+{
+    column_t taken;
+    if (call_take(call, items, rows, call->length, &taken))
+        call->result = taken;
+}
+
+void list_set_result(call_t *call, const uint32_t *offsets, column_t items)
+{
+    items.type = list_item_type(call->type);
+    call->result = (column_t){.type = call->type,
+                              .length = call->length,
+                              .offsets = offsets,
+                              .children = arena_copy(call->arena, &items, sizeof items)};
+}
+
+void list_set_struct_result(call_t *call, const uint32_t *offsets, const column_t *fields)
+{
+    size_t size_bytes = list_item_type(call->type)->field_count * sizeof *fields;
+    list_set_result(call, offsets,
+                    (column_t){.length = offsets[call->length],
+                               .children = arena_copy(call->arena, fields, size_bytes)});
+}
+
+static void refuse_repeated_key(call_t *call, uint32_t row, const column_t *keys, uint32_t at)
+{
+    buffer_t *key = new_buffer(call->arena);
+    json_print(keys, at, &(json_style_t){.zone = call->zone}, key);
+    call_raise(call, row, "DUPLICATED_MAP_KEY", "the key %.*s appears twice in one map",
+               SHOWN_KEY_BYTES, buffer_text(key));
+}
+
+void map_check_keys(call_t *call)
+{
+    const uint32_t *offsets = call->result.offsets;
+    for (uint32_t row = 0; row < call->length && !call->has_failed; row++) {
+        const column_t *keys = call->result.children->children;
+        tally_t *seen = tally_start(call, keys, offsets[row + 1] - offsets[row]);
+        for (uint32_t at = offsets[row]; at < offsets[row + 1] && !call->has_failed; at++) {
+            if (column_is_null(keys, at))
+                call_raise(call, row, "NULL_MAP_KEY", "a map's key cannot be null");
+            else if ((*tally_find(seen, at))++)
+                refuse_repeated_key(call, row, keys, at);
+        }
+    }
+}
+
+typedef struct {
+    uint32_t item; // plus one; 0 if the slot is free
+    uint32_t number;
+} tally_slot_t;
+
+struct tally {
+    const column_t *items;
+    tally_slot_t *slots;
+    size_t slot_count, capacity;
+};
+
+tally_t *tally_start(call_t *call, const column_t *items, size_t count)
+{
+    if (!call->scratch)
+        call->scratch = ARENA_NEW(call->arena, tally_t, 1);
+    tally_t *self = call->scratch;
+    self->items = items;
+    for (self->slot_count = 8; self->slot_count < 2 * count;)
+        self->slot_count *= 2;
+    if (self->capacity < self->slot_count) {
+        self->capacity = self->slot_count;
+        self->slots = arena_alloc(call->arena, self->capacity * sizeof *self->slots);
+    }
+    memset(self->slots, 0, self->slot_count * sizeof *self->slots);
+    return self;
+}
+
+uint32_t *tally_find(tally_t *self, uint32_t item)
+{
+    for (uint64_t i = value_hash(self->items, item, 0);; i++) {
+        tally_slot_t *slot = &self->slots[i & (self->slot_count - 1)];
+        if (!slot->item)
+            slot->item = item + 1;
+        else if (!value_equal(self->items, slot->item - 1, self->items, item))
+            continue;
+        return &slot->number;
+    }
+}
+
+static bool converts_strings(const type_t *from, const type_t *to)
+{
+    for (uint32_t i = 0; i < from->field_count; i++) {
+        if (converts_strings(from->fields[i].type, to->fields[i].type))
+            return true;
+    }
+    return from->kind == TYPE_STRING && to->kind != TYPE_STRING;
+}
+
+const type_t *list_common_type(binding_t *binding, const type_t *left, const type_t *right,
+                               const char *error_class, err_t *err)
+{
+    const type_t *type = coerce_common(binding->arena, left, right);
+    if (type && !converts_strings(left, type) && !converts_strings(right, type))
+        return type;
+    binding_fail(binding, err, error_class, "%s and %s have no common type; cast one of them",
+                 ddl_type_string(binding->arena, left), ddl_type_string(binding->arena, right));
+    return NULL;
+}
+
+bool list_bind_element(binding_t *binding, err_t *err)
+{
+    uint32_t last = binding->count - 1;
+    const type_t *element = list_common_type(binding, list_item_type(binding_type(binding, 0)),
+                                             binding_type(binding, last),
+                                             "DATATYPE_MISMATCH.ARRAY_FUNCTION_DIFF_TYPES", err);
+    if (!element)
+        return false;
+    const type_t *array = type_array(binding->arena, element, true);
+    if (binding->type->kind == TYPE_ARRAY)
+        binding->type = array;
+    return binding_cast(binding, 0, array, err) && binding_cast(binding, last, element, err);
+}
+
+bool list_bind_orderable(binding_t *binding, err_t *err)
+{
+    const type_t *element = list_item_type(binding_type(binding, 0));
+    return coerce_is_orderable(element) ||
+           binding_fail(binding, err, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",
+                        "values of %s cannot be compared",
+                        ddl_type_string(binding->arena, element));
+}
+
+bool map_bind_result(binding_t *binding, const type_t *key, const type_t *value, err_t *err)
+{
+    binding->type = type_map(binding->arena, key, value, true);
+    return coerce_is_orderable(key) ||
+           binding_fail(binding, err, "DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE",
+                        "a map's key cannot be or hold a map, as %s does",
+                        ddl_type_string(binding->arena, key));
+}

@@ -1,6 +1,7 @@
 // supervisor/check.c: `weir check`.
 #include "column/ddl.h"
 #include "supervisor/command.h"
+#include "supervisor/edits.h"
 #include "supervisor/print.h"
 
 #include <unistd.h>
@@ -32,7 +33,32 @@ static void print_columns(const type_t *schema)
     buffer_free(&text);
 }
 
-static void print_actor(const plan_actor_t *actor)
+static void print_checkpoint(const edits_t *edits, const plan_actor_t *actor)
+{
+    err_t ignored;
+    arena_t arena = {0};
+    print_line(stdout, "  checkpoint  %s (%s)", actor->checkpoint,
+               edits_judge(edits, actor, &ignored) && edits_check_history(edits, actor, &ignored)
+                   ? edits_describe(edits, actor, &arena)
+                   : "refused");
+    arena_free(&arena);
+}
+
+static void print_left_overs(const edits_t *edits)
+{
+    const char *name;
+    json_t *record;
+    json_object_foreach (edits->records, name, record) {
+        if (plan_find_actor(edits->plan, name))
+            continue;
+        putchar('\n');
+        print_line(stdout,
+                   "Checkpoint %s/%s is left over from a removed %s, which would resume from it.",
+                   edits->plan->checkpoint, name, document_text(record, "role"));
+    }
+}
+
+static void print_actor(const edits_t *edits, const plan_actor_t *actor)
 {
     plan_role_t role = actor->kind->role;
     if (role == PLAN_FANOUT) {
@@ -47,18 +73,23 @@ static void print_actor(const plan_actor_t *actor)
                access(actor->location, F_OK) == 0 ? "" : " (not there yet)");
     print_links("feeds", actor->consumers, actor->consumer_count);
     print_trigger(actor->trigger);
-    print_line(stdout, "  checkpoint  %s (%s)", actor->checkpoint,
-               command_resumes(actor) ? "resumes" : "new");
+    print_checkpoint(edits, actor);
     print_columns(actor->schema);
 }
 
 exit_status_t command_check(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
-    print_line(stdout, "Pipeline '%s' is valid. Its time zone is %s.", plan->name, plan->time_zone);
+    err_t err;
+    bool ok = edits_check(plan, &err);
+    print_line(stdout, "Pipeline '%s' %s. Its time zone is %s.", plan->name,
+               ok ? "is valid" : "does not fit its checkpoint", plan->time_zone);
+    edits_t edits = edits_open(plan);
     for (size_t i = 0; i < plan->actor_count; i++) {
         putchar('\n');
-        print_actor(&plan->actors[i]);
+        print_actor(&edits, &plan->actors[i]);
     }
-    return STATUS_DONE;
+    print_left_overs(&edits);
+    edits_close(&edits);
+    return ok ? STATUS_DONE : command_fail(&err);
 }

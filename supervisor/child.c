@@ -8,18 +8,27 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+// How long an actor that drains alone may wait on neighbours that may be paused or stuck. To kill
+// it loses nothing but work.
+enum { SHUTDOWN_MS = 5000 };
+
 void child_init(child_t *self, const plan_actor_t *actor)
 {
-    *self = (child_t){
-        .actor = actor,
-        .policy = {.max_restarts = actor->restart.max_restarts,
-                   .heartbeat_timeout_ms = actor->restart.heartbeat_timeout_ms,
-                   .stall_timeout_ms = actor->restart.stall_timeout_ms},
-    };
+    *self = (child_t){0};
+    child_assign(self, actor);
+}
+
+void child_assign(child_t *self, const plan_actor_t *actor)
+{
+    self->actor = actor;
+    self->policy.max_restarts = actor->restart.max_restarts;
+    self->policy.heartbeat_timeout_ms = actor->restart.heartbeat_timeout_ms;
+    self->policy.stall_timeout_ms = actor->restart.stall_timeout_ms;
 }
 
 void child_free(child_t *self)
 {
+    zframe_destroy(&self->route);
     json_decref(self->report);
     json_decref(self->earlier_totals);
 }
@@ -92,12 +101,51 @@ static void kill_if_hung(child_t *self, int64_t now_ms)
     kill(self->pid, SIGKILL);
 }
 
+static void kill_if_late(child_t *self, int64_t now_ms)
+{
+    if (now_ms < self->due_ms)
+        return;
+    log_warn("%s has not drained in %s; killing it, and it will redo the batch under way",
+             self->actor->name, phrase_duration(SHUTDOWN_MS).text);
+    child_stop(self, true);
+}
+
 void child_tend(child_t *self, const plan_t *plan, int64_t now_ms)
 {
+    if (self->phase == CHILD_PAUSED && self->intent == INTENT_RESTART)
+        child_revive(self);
     if (self->phase == CHILD_WAITING && now_ms >= self->due_ms)
         start(self, plan, now_ms);
     else if (self->phase == CHILD_ALIVE && self->kill == KILL_NONE)
-        kill_if_hung(self, now_ms);
+        (self->intent == INTENT_RUN ? kill_if_hung : kill_if_late)(self, now_ms);
+}
+
+void child_refuse(child_t *self, const err_t *reason)
+{
+    self->phase = CHILD_FAILED;
+    self->trouble = *reason;
+    log_error("%s", reason->text);
+}
+
+void child_pause(child_t *self, intent_t intent, int64_t now_ms)
+{
+    if (child_has_ended(self))
+        return;
+    if (self->intent == INTENT_RUN)
+        self->due_ms = now_ms + SHUTDOWN_MS;
+    self->intent = intent;
+    if (self->phase == CHILD_WAITING)
+        self->phase = CHILD_PAUSED;
+}
+
+void child_revive(child_t *self)
+{
+    self->phase = CHILD_WAITING;
+    self->intent = INTENT_RUN;
+    self->due_ms = 0;
+    self->policy.in_a_row = 0;
+    self->was_cut_short = false;
+    self->trouble.kind = ERR_NONE;
 }
 
 void child_on_heartbeat(child_t *self, const json_t *message, int64_t now_ms)
@@ -145,6 +193,7 @@ static bool has_reported(const child_t *self, const char *state)
 void child_on_exit(child_t *self, int wait_status, bool is_draining, int64_t now_ms)
 {
     self->pid = 0;
+    zframe_destroy(&self->route);
     int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : -1;
     int signal_number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     // A service manager signals every process of a service, not only the supervisor.
@@ -152,6 +201,10 @@ void child_on_exit(child_t *self, int wait_status, bool is_draining, int64_t now
     // Once an actor has reported its end, its neighbours may be gone: a kill then undoes nothing.
     if (has_reported(self, "FINISHED") && (code == PROCESS_DONE || signal_number)) {
         self->phase = CHILD_FINISHED;
+        return;
+    }
+    if (self->intent != INTENT_RUN && !is_draining && code != PROCESS_FAILED) {
+        self->phase = CHILD_PAUSED;
         return;
     }
     if (code == PROCESS_DONE || code == PROCESS_STOPPED || was_told) {
@@ -170,7 +223,7 @@ void child_on_exit(child_t *self, int wait_status, bool is_draining, int64_t now
 
 void child_stop(child_t *self, bool at_once)
 {
-    if (self->phase == CHILD_WAITING) {
+    if (self->phase == CHILD_WAITING || self->phase == CHILD_PAUSED) {
         mark_stopped(self);
     } else if (self->phase == CHILD_ALIVE && at_once) {
         self->kill = KILL_ORDERED;
@@ -180,7 +233,8 @@ void child_stop(child_t *self, bool at_once)
 
 const char *child_state(const child_t *self)
 {
-    static const char *const states[] = {"RESTARTING", "STARTING", "FINISHED", "STOPPED", "FAILED"};
+    static const char *const states[] = {"RESTARTING", "STARTING", "STOPPED",
+                                         "FINISHED",   "STOPPED",  "FAILED"};
     const char *reported = document_text(self->report, "state");
     return self->phase == CHILD_ALIVE && reported ? reported : states[self->phase];
 }
@@ -190,7 +244,8 @@ json_t *child_describe(const child_t *self)
     json_t *exception = self->trouble.kind == ERR_NONE
                             ? NULL
                             : json_pack("{so}", "message", document_string(self->trouble.text));
-    return json_pack("{ss so? sI so so? sO?}", "state", child_state(self), "pid",
+    return json_pack("{ss si si so? sI so so? sO?}", "state", child_state(self), "phase",
+                     self->phase, "intent", self->intent, "pid",
                      self->pid ? json_integer(self->pid) : NULL, "restarts",
                      (json_int_t)self->restarts, "totals", all_totals(self), "exception", exception,
                      "report", self->report);

@@ -24,3 +24,28 @@ bool command_resumes(const plan_actor_t *actor)
 {
     return access(actor->checkpoint, F_OK) == 0;
 }
+
+bool command_has_named(const invocation_t *invocation, const char *name)
+{
+    for (size_t i = 0; i < invocation->actor_count; i++)
+        if (strcmp(invocation->actors[i]->name, name) == 0)
+            return true;
+    return invocation->actor_count == 0;
+}
+
+json_t *command_names(const invocation_t *invocation)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; i < invocation->plan->actor_count; i++)
+        if (command_has_named(invocation, invocation->plan->actors[i].name))
+            json_array_append_new(names, json_string(invocation->plan->actors[i].name));
+    return names;
+}
+
+bool command_is_fed_by(const plan_actor_t *actor, const plan_actor_t *producer)
+{
+    for (size_t i = 0; i < actor->input_count; i++)
+        if (actor->inputs[i] == producer || command_is_fed_by(actor->inputs[i], producer))
+            return true;
+    return false;
+}

@@ -16,6 +16,14 @@ typedef enum {
     FLAG_FAIL_FAST,
     FLAG_FORMAT,
     FLAG_JSON,
+    FLAG_WATCH,
+    FLAG_CHECK,
+    FLAG_ANY,
+    FLAG_TRUNCATE,
+    FLAG_KEEP,
+    FLAG_FROM_TABLE,
+    FLAG_YES,
+    FLAG_FILE,
     FLAG_COUNT,
 } flag_t;
 
@@ -27,6 +35,8 @@ typedef struct {
     const char *text;          // the operand that names neither a pipeline nor an actor
     // The value of each flag: NULL if it was not given, and "" for one that takes none.
     const char *flags[FLAG_COUNT];
+    // Its status, if the command follows the run and one answers. `plan` is then the running one.
+    const json_t *supervisor;
     const char *run_id; // the supervisor's, if one started this process
 } invocation_t;
 
@@ -35,6 +45,12 @@ exit_status_t command_check(const invocation_t *invocation);
 exit_status_t command_status(const invocation_t *invocation);
 exit_status_t command_stop(const invocation_t *invocation);
 exit_status_t command_sql(const invocation_t *invocation);
+exit_status_t command_await(const invocation_t *invocation);
+exit_status_t command_start(const invocation_t *invocation);
+exit_status_t command_restart(const invocation_t *invocation);
+exit_status_t command_reload(const invocation_t *invocation);
+exit_status_t command_reset(const invocation_t *invocation);
+exit_status_t command_skip(const invocation_t *invocation);
 exit_status_t command_actor(const invocation_t *invocation);
 
 // Prints the error on standard error, and gives the status that its kind calls for.
@@ -44,3 +60,10 @@ exit_status_t command_fail(const err_t *err);
 MUST_USE bool command_can_see(const plan_t *plan, err_t *err);
 // Whether the actor has run before. Opens nothing, so no damage there can harm the supervisor.
 bool command_resumes(const plan_actor_t *actor);
+
+// Whether the actor was named, or none was.
+bool command_has_named(const invocation_t *invocation, const char *name);
+// An array of the names of all such actors, which the caller owns.
+json_t *command_names(const invocation_t *invocation);
+// Whether rows reach an actor from another, by any way.
+bool command_is_fed_by(const plan_actor_t *actor, const plan_actor_t *producer);

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/suggest.h"
 #include "supervisor/kinds.h"
+#include "supervisor/roster.h"
 #include "supervisor/spawn.h"
 #include "supervisor/usage.h"
 
@@ -26,7 +27,7 @@ static plan_t *load_plan(const usage_t *usage, const char **run_id, err_t *err)
                               .available_now = usage->flags[FLAG_AVAILABLE_NOW]};
     plan_t *plan = plan_load(&request, err);
     request.without_actors = true;
-    return plan || !usage->command->bears_bad_actors ? plan : plan_load(&request, err);
+    return plan || !usage->command->follows_run ? plan : plan_load(&request, &(err_t){0});
 }
 
 static bool find_actor(invocation_t *invocation, const char *name, err_t *err)
@@ -51,13 +52,23 @@ static exit_status_t run_command(const usage_t *usage)
                                .actors = NEW(const plan_actor_t *, usage->actor_count + 1)};
     memcpy(invocation.flags, usage->flags, sizeof invocation.flags);
     plan_t *plan = usage->pipeline ? load_plan(usage, &invocation.run_id, &err) : NULL;
-    invocation.plan = plan;
-    bool is_ready = plan || !usage->pipeline;
+    json_t *supervisor = plan && usage->command->follows_run
+                             ? roster_ask_status(plan, CONTROL_SUPERVISOR, plan->checkpoint)
+                             : NULL;
+    arena_t arena = {0};
+    invocation.supervisor = supervisor;
+    invocation.plan = supervisor ? roster_plan(plan, supervisor, &arena) : plan;
+    // Whatever is wrong with its actors, a pipeline can be stopped.
+    bool is_ready = !usage->pipeline ||
+                    (plan && (invocation.plan->actor_count > 0 ||
+                              (usage->command->run == command_stop && usage->actor_count == 0)));
     for (size_t i = 0; plan && is_ready && i < usage->actor_count; i++)
         is_ready = find_actor(&invocation, usage->actors[i], &err);
     invocation.actor = invocation.actors[0];
     exit_status_t status = is_ready ? usage->command->run(&invocation) : command_fail(&err);
     free(invocation.actors);
+    arena_free(&arena);
+    json_decref(supervisor);
     plan_destroy(&plan);
     return status;
 }

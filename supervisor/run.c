@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "runtime/lock.h"
 #include "runtime/process.h"
+#include "supervisor/edits.h"
 #include "supervisor/holder.h"
 #include "supervisor/supervisor.h"
 
@@ -50,9 +51,14 @@ exit_status_t command_run(const invocation_t *invocation)
         fail_running("pipeline", plan->name, plan->checkpoint, plan, &err);
     if (lock < 0 || !check_no_actor_runs(plan, &err))
         return command_fail(&err);
-    announce(plan);
+    edits_t edits = edits_open(plan);
+    bool fits = edits_judge_all(&edits, &err);
+    if (fits)
+        announce(plan);
     // The lock goes with the process, so that `weir stop` returns only once that has ended.
-    return supervisor_run(plan, invocation->flags[FLAG_FAIL_FAST]);
+    exit_status_t status = fits ? supervisor_run(invocation, &edits) : command_fail(&err);
+    edits_close(&edits);
+    return status;
 }
 
 exit_status_t command_actor(const invocation_t *invocation)

@@ -16,9 +16,12 @@
 
 bool spawn_prepare(const plan_t *plan, const char *run_id, err_t *err)
 {
+    static int file = -1;
+    if (file >= 0)
+        close(file);
     buffer_t frozen = {0};
     plan_freeze(plan, &frozen);
-    int file = memfd_create("weir-plan", MFD_ALLOW_SEALING);
+    file = memfd_create("weir-plan", MFD_ALLOW_SEALING);
     char *handover = memory_printf("%d:%s", file, run_id);
     bool ok = (file >= 0 && write(file, frozen.data, frozen.size) == (ssize_t)frozen.size &&
                fcntl(file, F_ADD_SEALS, SEALS) == 0 && setenv(HANDOVER, handover, 1) == 0) ||

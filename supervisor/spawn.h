@@ -7,8 +7,8 @@
 // The exit status of a child that could not become `weir actor`.
 enum { SPAWN_EXEC_FAILED = 127 };
 
-// Leaves the plan and the run's id where every child will inherit them. Call it once, before any
-// thread starts.
+// Leaves the plan and the run's id where every later child will inherit them. The first call must
+// come before any thread starts.
 MUST_USE bool spawn_prepare(const plan_t *plan, const char *run_id, err_t *err);
 
 // Runs `weir actor` from this very binary, in a process group of its own. The child dies with the

@@ -1,33 +1,12 @@
 // supervisor/status.c: `weir status`.
-#include "runtime/control.h"
+#include "runtime/actor.h"
 #include "runtime/lock.h"
 #include "runtime/process.h"
 #include "supervisor/command.h"
 #include "supervisor/print.h"
+#include "supervisor/roster.h"
 
-// A process that is leaving never answers, so the wait is cut into short tries that grow.
-enum { FIRST_TRY_MS = 50, LAST_TRY_MS = 800 };
-
-// NULL if nobody holds the folder's lock, or its holder does not answer.
-static json_t *ask_status(const plan_t *plan, const char *owner, const char *folder)
-{
-    json_t *request = json_pack("{ss}", "ask", "status"), *answer = NULL;
-    for (int64_t try_ms = FIRST_TRY_MS;
-         !answer && try_ms <= LAST_TRY_MS && lock_is_held(folder, NULL); try_ms *= 2) {
-        err_t err;
-        sockets_t *sockets = sockets_open(plan->checkpoint, false, &err);
-        answer = sockets ? control_ask(sockets, owner, request, try_ms) : NULL;
-        sockets_destroy(&sockets);
-    }
-    json_decref(request);
-    return answer;
-}
-
-static bool has_state(const json_t *report, const char *states)
-{
-    const char *state = document_text(report, "state");
-    return state && option_find_choice(states, state).size > 0;
-}
+enum { WATCH_MS = 1000 };
 
 static void copy_member(json_t *to, const json_t *from, const char *key)
 {
@@ -61,14 +40,15 @@ static json_t *piece_together(const plan_actor_t *actor, const json_t *supervise
     pid_t holder;
     if (lock_is_held(actor->checkpoint, &holder)) {
         document_set_integer(report, "pid", holder);
-        if (!has_state(report, "STARTING"))
+        if (!roster_has_state(report, "STARTING"))
             document_set_text(report, "state", "UNRESPONSIVE");
-    } else if (has_state(report, "RUNNING|STOPPING")) {
+    } else if (roster_has_state(report, "RUNNING|STOPPING")) {
         // It has died since the supervisor answered.
         json_object_set_new(report, "pid", json_null());
-        document_set_text(report, "state", has_state(report, "RUNNING") ? "RESTARTING" : "STOPPED");
+        document_set_text(report, "state",
+                          roster_has_state(report, "RUNNING") ? "RESTARTING" : "STOPPED");
     }
-    if (has_state(report, "STARTING|RESTARTING|UNRESPONSIVE")) {
+    if (roster_has_state(report, "STARTING|RESTARTING|UNRESPONSIVE")) {
         json_object_set_new(report, "isActive", json_true());
         document_set_text(json_object_get(report, "status"), "message", "Waiting for the process");
     }
@@ -78,13 +58,61 @@ static json_t *piece_together(const plan_actor_t *actor, const json_t *supervise
 static json_t *gather_report(const plan_t *plan, const plan_actor_t *actor,
                              const json_t *supervisor)
 {
-    const json_t *supervised = json_object_get(json_object_get(supervisor, "actors"), actor->name);
-    json_t *report = ask_status(plan, actor->name, actor->checkpoint);
+    const json_t *supervised = roster_actor(supervisor, actor->name);
+    json_t *report = roster_ask_status(plan, actor->name, actor->checkpoint);
     if (!report)
         report = piece_together(actor, supervised);
     document_set_integer(report, "restarts", document_integer(supervised, "restarts"));
     json_object_update(json_object_get(report, "totals"), json_object_get(supervised, "totals"));
     return report;
+}
+
+// What a sink lacks: the stored batches that it has not committed, and what its sources have found
+// and not yet sent. `reports` has theirs by name.
+static json_t *sink_backlog(const plan_actor_t *sink, const json_t *reports)
+{
+    survey_t sum = {0};
+    for (size_t i = 0; i < sink->input_count; i++) {
+        const plan_actor_t *source = plan_origin(sink->inputs[i]);
+        const operations_t *own = actor_operations(sink), *upstream = actor_operations(source);
+        err_t ignored;
+        uint64_t batch;
+        survey_t stored;
+        if (!own->next_batch || !upstream->survey || !own->next_batch(sink, i, &batch, &ignored) ||
+            !upstream->survey(source, batch, SURVEY_COUNT, &stored, &ignored))
+            stored = (survey_t){0};
+        const json_t *unsent = json_object_get(json_object_get(reports, source->name), "backlog");
+        sum.batches += stored.batches;
+        sum.files += stored.files + document_integer(unsent, "files");
+        sum.bytes += stored.bytes + document_integer(unsent, "bytes");
+    }
+    return json_pack("{sI sI sI}", "files", (json_int_t)sum.files, "bytes", (json_int_t)sum.bytes,
+                     "batches", (json_int_t)sum.batches);
+}
+
+static json_t *gather_reports(const invocation_t *invocation, const json_t *supervisor)
+{
+    arena_t arena = {0};
+    const plan_t *plan =
+        supervisor ? roster_plan(invocation->plan, supervisor, &arena) : invocation->plan;
+    const plan_actor_t *named =
+        invocation->actor ? plan_find_actor(plan, invocation->actor->name) : NULL;
+    json_t *by_name = json_object(), *reports = json_array();
+    for (const plan_actor_t *actor = plan->actors; actor < plan->actors + plan->actor_count;
+         actor++) {
+        bool is_shown = command_has_named(invocation, actor->name);
+        if (!is_shown && !(named && command_is_fed_by(named, actor)))
+            continue;
+        json_t *report = gather_report(plan, actor, supervisor);
+        json_object_set_new(by_name, actor->name, report);
+        if (actor->kind->role == PLAN_SINK)
+            json_object_set_new(report, "backlog", sink_backlog(actor, by_name));
+        if (is_shown)
+            json_array_append(reports, report);
+    }
+    json_decref(by_name);
+    arena_free(&arena);
+    return reports;
 }
 
 static const char *text_or_dash(const json_t *object, const char *key)
@@ -102,13 +130,16 @@ static void print_row(const json_t *report, int name_width)
         snprintf(pid, sizeof pid, "%lld", (long long)document_integer(report, "pid"));
     int64_t rows = document_integer(json_object_get(report, "totals"), "rows");
     int64_t backlog_bytes = document_integer(json_object_get(report, "backlog"), "bytes");
-    print_line(stdout, ROW_FORMAT, name_width, text_or_dash(report, "name"),
-               text_or_dash(report, "kind"), text_or_dash(report, "state"), pid,
-               phrase_count(document_integer(report, "restarts")).text,
-               document_text(report, "runId") ? phrase_count(rows).text : "-",
-               backlog_bytes ? phrase_bytes(backlog_bytes).text : "-",
-               text_or_dash(json_object_get(report, "lastProgress"), "timestamp"),
-               text_or_dash(json_object_get(report, "status"), "message"));
+    buffer_t message = {0};
+    buffer_append_text(&message, text_or_dash(json_object_get(report, "status"), "message"));
+    roster_print_laggards(report, "; ", &message);
+    print_line(
+        stdout, ROW_FORMAT, name_width, text_or_dash(report, "name"), text_or_dash(report, "kind"),
+        text_or_dash(report, "state"), pid, phrase_count(document_integer(report, "restarts")).text,
+        document_text(report, "runId") ? phrase_count(rows).text : "-",
+        backlog_bytes ? phrase_bytes(backlog_bytes).text : "-",
+        text_or_dash(json_object_get(report, "lastProgress"), "timestamp"), buffer_text(&message));
+    buffer_free(&message);
 }
 
 static void print_table(const json_t *reports)
@@ -128,12 +159,47 @@ static void print_table(const json_t *reports)
     }
 }
 
-static void print_json(const plan_t *plan, json_t *reports)
+static void print_json(const plan_t *plan, json_t *reports, bool is_one_line)
 {
     json_t *status = json_pack("{so sO}", "name", document_string(plan->name), "actors", reports);
-    json_dumpf(status, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    json_dumpf(status, stdout,
+               JSON_INDENT(is_one_line ? 0 : 2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(status);
+}
+
+static bool is_healthy(const json_t *reports)
+{
+    size_t index;
+    json_t *report;
+    json_array_foreach (reports, index, report) {
+        bool is_first_start =
+            roster_has_state(report, "STARTING") && document_integer(report, "restarts") == 0;
+        if (is_first_start || roster_has_state(report, "RUNNING|FINISHED"))
+            continue;
+        fflush(stdout);
+        print_line(stderr, "weir: not healthy: %s is %s", text_or_dash(report, "name"),
+                   text_or_dash(report, "state"));
+        return false;
+    }
+    return true;
+}
+
+// False if --check has found something wrong.
+static bool show(const invocation_t *invocation, const json_t *supervisor)
+{
+    json_t *reports = gather_reports(invocation, supervisor);
+    bool is_watching = invocation->flags[FLAG_WATCH];
+    if (invocation->flags[FLAG_JSON]) {
+        print_json(invocation->plan, reports, is_watching);
+    } else {
+        if (is_watching)
+            fputs(isatty(STDOUT_FILENO) ? "\033[H\033[J" : "\n", stdout);
+        print_table(reports);
+    }
+    bool ok = !invocation->flags[FLAG_CHECK] || is_healthy(reports);
+    json_decref(reports);
+    return ok;
 }
 
 exit_status_t command_status(const invocation_t *invocation)
@@ -142,16 +208,12 @@ exit_status_t command_status(const invocation_t *invocation)
     err_t err;
     if (!command_can_see(plan, &err))
         return command_fail(&err);
-    json_t *supervisor = ask_status(plan, CONTROL_SUPERVISOR, plan->checkpoint);
-    json_t *reports = json_array();
-    for (size_t i = 0; i < plan->actor_count; i++)
-        if (!invocation->actor || invocation->actor == &plan->actors[i])
-            json_array_append_new(reports, gather_report(plan, &plan->actors[i], supervisor));
-    if (invocation->flags[FLAG_JSON])
-        print_json(plan, reports);
-    else
-        print_table(reports);
-    json_decref(reports);
-    json_decref(supervisor);
-    return STATUS_DONE;
+    bool ok = show(invocation, invocation->supervisor);
+    while (ok && invocation->flags[FLAG_WATCH] && fflush(stdout) == 0) {
+        zclock_sleep(WATCH_MS);
+        json_t *supervisor = roster_ask_status(plan, CONTROL_SUPERVISOR, plan->checkpoint);
+        ok = show(invocation, supervisor);
+        json_decref(supervisor);
+    }
+    return ok ? STATUS_DONE : STATUS_FAILED;
 }

@@ -4,6 +4,7 @@
 #include "supervisor/command.h"
 #include "supervisor/holder.h"
 #include "supervisor/print.h"
+#include "supervisor/roster.h"
 
 enum { ASK_MS = 200, PATIENCE_MS = 5000 };
 
@@ -34,13 +35,46 @@ static void await_end(const char *folder)
         print_line(stderr, "weir: waiting for process %d to finish its batches", (int)holder);
 }
 
+static bool pause_actor(const invocation_t *invocation, err_t *err)
+{
+    json_t *names = command_names(invocation);
+    json_t *status = roster_order(invocation->plan, "pause", names, err);
+    bool ok = status != NULL;
+    if (ok)
+        roster_wait(invocation->plan, &status, names, roster_is_down, false);
+    json_decref(status);
+    json_decref(names);
+    return ok;
+}
+
+static exit_status_t stop_actor(const invocation_t *invocation)
+{
+    const plan_t *plan = invocation->plan;
+    const plan_actor_t *actor = invocation->actor;
+    err_t err;
+    bool is_supervised = lock_is_held(plan->checkpoint, NULL);
+    if (is_supervised ? !pause_actor(invocation, &err)
+                      : !ask_to_stop(plan, actor->name, actor->checkpoint, &err))
+        return command_fail(&err);
+    if (is_supervised) {
+        print_line(stdout, "%s is stopped; 'weir start %s %s' starts it again.", actor->name,
+                   plan->path, actor->name);
+    } else {
+        await_end(actor->checkpoint);
+        print_line(stdout, "%s is stopped.", actor->name);
+    }
+    return STATUS_DONE;
+}
+
 exit_status_t command_stop(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
     err_t err;
     if (!command_can_see(plan, &err))
         return command_fail(&err);
-    bool was_running = lock_is_held(plan->checkpoint, NULL);
+    if (invocation->actor)
+        return stop_actor(invocation);
+    bool was_running = invocation->supervisor || lock_is_held(plan->checkpoint, NULL);
     if (!ask_to_stop(plan, CONTROL_SUPERVISOR, plan->checkpoint, &err))
         return command_fail(&err);
     await_end(plan->checkpoint);

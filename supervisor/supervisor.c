@@ -1,9 +1,8 @@
 // supervisor/supervisor.c: the loop that carries signals and messages to the children.
 #include "supervisor/supervisor.h"
 #include "base/clock.h"
-#include "base/id.h"
 #include "base/log.h"
-#include "runtime/control.h"
+#include "supervisor/desk.h"
 #include "supervisor/progress.h"
 #include "supervisor/spawn.h"
 
@@ -13,16 +12,15 @@
 enum { SAME_SIGNAL_MS = 100 };
 
 typedef struct {
-    const plan_t *plan;
+    crew_t crew;
+    desk_t desk;
     bool fail_fast;
-    child_t *children;
-    zframe_t **routes; // to each child's process, once it has been heard
     sockets_t *sockets;
     zsock_t *control;
     int signals;
     awake_clock_t clock;
     progress_t progress;
-    bool is_draining, was_killed;
+    bool was_killed;
     int64_t signalled_ms; // CLOCK_NEVER until the first signal
 } supervisor_t;
 
@@ -44,35 +42,31 @@ static int catch_signals(void)
     return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static json_t *compose_orders(const supervisor_t *self, bool may_exit)
+static void send_orders(const supervisor_t *self, const child_t *child, zframe_t *route,
+                        bool may_exit)
 {
-    json_t *gone = json_object();
-    for (size_t i = 0; i < self->plan->actor_count; i++) {
-        const child_t *child = &self->children[i];
-        if (child_has_ended(child))
-            document_set_text(gone, child->actor->name, child_state(child));
-    }
-    return json_pack("{sb so sb}", "stop", self->is_draining, "gone", gone, "exit", may_exit);
+    json_t *orders = crew_orders(&self->crew, child);
+    json_object_set_new(orders, "exit", json_boolean(may_exit));
+    control_send(self->control, route, orders);
+    json_decref(orders);
 }
 
-static void broadcast_orders(const supervisor_t *self)
+static void announce(supervisor_t *self)
 {
-    json_t *orders = compose_orders(self, false);
-    for (size_t i = 0; i < self->plan->actor_count; i++)
-        if (self->routes[i])
-            control_send(self->control, self->routes[i], orders);
-    json_decref(orders);
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++)
+        if (self->crew.children[i].route)
+            send_orders(self, &self->crew.children[i], self->crew.children[i].route, false);
+    desk_announce(&self->desk);
 }
 
 static void drain(supervisor_t *self, const char *cause)
 {
-    if (self->is_draining)
+    if (self->crew.is_draining)
         return;
     log_info("stopping after the batches under way (%s)", cause);
-    self->is_draining = true;
-    for (size_t i = 0; i < self->plan->actor_count; i++)
-        child_stop(&self->children[i], false);
-    broadcast_orders(self);
+    self->crew.is_draining = true;
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++)
+        child_stop(&self->crew.children[i], false);
 }
 
 static void on_stop_signal(supervisor_t *self)
@@ -83,41 +77,30 @@ static void on_stop_signal(supervisor_t *self)
     } else if (self->clock.now_ms - self->signalled_ms >= SAME_SIGNAL_MS) {
         log_warn("stopping at once; the next run will redo the batches under way");
         self->was_killed = true;
-        for (size_t i = 0; i < self->plan->actor_count; i++)
-            child_stop(&self->children[i], true);
+        for (size_t i = 0; i < self->crew.plan->actor_count; i++)
+            child_stop(&self->crew.children[i], true);
     }
 }
 
 // NULL for a process that has been buried, or was never ours.
 static child_t *find_child(const supervisor_t *self, int64_t pid)
 {
-    for (size_t i = 0; i < self->plan->actor_count; i++)
-        if (self->children[i].phase == CHILD_ALIVE && self->children[i].pid == pid)
-            return &self->children[i];
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++)
+        if (self->crew.children[i].phase == CHILD_ALIVE && self->crew.children[i].pid == pid)
+            return &self->crew.children[i];
     return NULL;
 }
 
-static json_t *answer_heartbeat(supervisor_t *self, const json_t *message, zframe_t *route)
+static void answer_heartbeat(supervisor_t *self, const json_t *message, zframe_t *route)
 {
     child_t *child =
         find_child(self, document_integer(json_object_get(message, "heartbeat"), "pid"));
     if (child) {
         child_on_heartbeat(child, message, self->clock.now_ms);
-        zframe_t **known = &self->routes[child - self->children];
-        zframe_destroy(known);
-        *known = zframe_dup(route);
+        zframe_destroy(&child->route);
+        child->route = zframe_dup(route);
     }
-    return compose_orders(self, document_flag(message, "final"));
-}
-
-static json_t *answer_question(supervisor_t *self, const char *question)
-{
-    if (strcmp(question, "stop") == 0)
-        drain(self, "asked by 'weir stop'");
-    json_t *actors = json_object();
-    for (size_t i = 0; i < self->plan->actor_count; i++)
-        json_object_set_new(actors, self->plan->actors[i].name, child_describe(&self->children[i]));
-    return json_pack("{so}", "actors", actors);
+    send_orders(self, child, route, document_flag(message, "final"));
 }
 
 static void take_messages(supervisor_t *self)
@@ -125,10 +108,12 @@ static void take_messages(supervisor_t *self)
     zframe_t *route;
     for (json_t *message; (message = control_receive(self->control, &route));) {
         const char *question = document_text(message, "ask");
-        json_t *answer =
-            question ? answer_question(self, question) : answer_heartbeat(self, message, route);
-        control_send(self->control, route, answer);
-        json_decref(answer);
+        if (question && strcmp(question, "stop") == 0)
+            drain(self, "asked by 'weir stop'");
+        if (question)
+            desk_answer(&self->desk, message, route, self->clock.now_ms);
+        else
+            answer_heartbeat(self, message, route);
         json_decref(message);
         zframe_destroy(&route);
     }
@@ -142,10 +127,8 @@ static void take_signals(supervisor_t *self)
     int wait_status;
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
         child_t *child = find_child(self, pid);
-        if (!child)
-            continue;
-        zframe_destroy(&self->routes[child - self->children]);
-        child_on_exit(child, wait_status, self->is_draining, self->clock.now_ms);
+        if (child)
+            child_on_exit(child, wait_status, self->crew.is_draining, self->clock.now_ms);
     }
 }
 
@@ -153,9 +136,14 @@ static void take_signals(supervisor_t *self)
 static int64_t tend_children(supervisor_t *self)
 {
     int64_t now_ms = self->clock.now_ms, sleep_ms = RESTART_TICK_MS;
-    for (size_t i = 0; i < self->plan->actor_count; i++) {
-        child_t *child = &self->children[i];
-        child_tend(child, self->plan, now_ms);
+    err_t err;
+    if (!crew_finish_reload(&self->crew, now_ms, &err)) {
+        self->was_killed = true;
+        drain(self, err.text);
+    }
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++) {
+        child_t *child = &self->crew.children[i];
+        child_tend(child, self->crew.plan, now_ms);
         if (child->phase == CHILD_WAITING)
             sleep_ms = MIN_OF(sleep_ms, child->due_ms - now_ms);
         if (child->phase == CHILD_FAILED && self->fail_fast)
@@ -167,8 +155,8 @@ static int64_t tend_children(supervisor_t *self)
 static size_t count_ended(const supervisor_t *self)
 {
     size_t count = 0;
-    for (size_t i = 0; i < self->plan->actor_count; i++)
-        count += child_has_ended(&self->children[i]);
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++)
+        count += child_has_ended(&self->crew.children[i]);
     return count;
 }
 
@@ -176,14 +164,13 @@ static void loop(supervisor_t *self)
 {
     zmq_pollitem_t items[] = {{.socket = zsock_resolve(self->control), .events = ZMQ_POLLIN},
                               {.fd = self->signals, .events = ZMQ_POLLIN}};
-    for (size_t announced = 0;;) {
-        int64_t sleep_ms = tend_children(self);
-        size_t ended = count_ended(self);
-        if (ended == self->plan->actor_count)
+    for (int64_t announced = 0;;) {
+        int64_t sleep_ms = tend_children(self), digest = crew_digest(&self->crew);
+        if (digest != announced)
+            announce(self);
+        announced = digest;
+        if (count_ended(self) == self->crew.plan->actor_count)
             return;
-        if (ended > announced)
-            broadcast_orders(self);
-        announced = ended;
         progress_update(&self->progress, self->clock.steady_ms);
         zmq_poll(items, COUNT_OF(items), sleep_ms);
         awake_clock_advance(&self->clock, clock_steady_ms());
@@ -195,10 +182,10 @@ static void loop(supervisor_t *self)
 static exit_status_t conclude(const supervisor_t *self)
 {
     bool has_failed = false, was_stopped = false, was_cut_short = false;
-    for (size_t i = 0; i < self->plan->actor_count; i++) {
-        has_failed |= self->children[i].phase == CHILD_FAILED;
-        was_stopped |= self->children[i].phase == CHILD_STOPPED;
-        was_cut_short |= self->children[i].was_cut_short;
+    for (size_t i = 0; i < self->crew.plan->actor_count; i++) {
+        has_failed |= self->crew.children[i].phase == CHILD_FAILED;
+        was_stopped |= self->crew.children[i].phase == CHILD_STOPPED;
+        was_cut_short |= self->crew.children[i].was_cut_short;
     }
     bool has_skipped = progress_total(&self->progress, PLAN_SOURCE, "skippedFiles") > 0;
     const char *outcome = has_failed      ? "Failed"
@@ -217,29 +204,30 @@ static bool open_doors(supervisor_t *self, err_t *err)
     self->signals = catch_signals();
     if (self->signals < 0)
         return err_system(err, errno, "cannot catch signals");
-    if (!spawn_prepare(self->plan, id_new().text, err))
+    if (!spawn_prepare(self->crew.plan, self->crew.run_id.text, err))
         return false;
-    self->sockets = sockets_open(self->plan->checkpoint, true, err);
+    self->sockets = sockets_open(self->crew.plan->checkpoint, true, err);
     if (self->sockets)
         self->control = sockets_bind(self->sockets, CONTROL_SUPERVISOR, SOCKET_CONTROL, err);
+    self->desk.control = self->control;
     return self->control != NULL;
 }
 
-exit_status_t supervisor_run(const plan_t *plan, bool fail_fast)
+exit_status_t supervisor_run(const invocation_t *invocation, const edits_t *edits)
 {
     supervisor_t self = {
-        .plan = plan,
-        .fail_fast = fail_fast,
-        .children = NEW(child_t, plan->actor_count),
-        .routes = NEW(zframe_t *, plan->actor_count),
+        .desk = {&self.crew, .forces_available_now = invocation->flags[FLAG_AVAILABLE_NOW]},
+        .fail_fast = invocation->flags[FLAG_FAIL_FAST],
         .clock = {.steady_ms = clock_steady_ms()},
         .signalled_ms = CLOCK_NEVER,
     };
-    for (size_t i = 0; i < plan->actor_count; i++)
-        child_init(&self.children[i], &plan->actors[i]);
-    self.progress = progress_start(self.children, plan->actor_count, self.clock.steady_ms);
+    crew_init(&self.crew, invocation->plan);
+    self.progress = progress_start(&self.crew, self.clock.steady_ms);
 
     err_t err;
+    for (size_t i = 0; i < invocation->plan->actor_count; i++)
+        if (!edits_check_history(edits, &invocation->plan->actors[i], &err))
+            child_refuse(&self.crew.children[i], &err);
     bool is_open = open_doors(&self, &err);
     if (is_open)
         loop(&self);
@@ -247,10 +235,8 @@ exit_status_t supervisor_run(const plan_t *plan, bool fail_fast)
 
     zsock_destroy(&self.control);
     sockets_destroy(&self.sockets);
-    for (size_t i = 0; i < plan->actor_count; i++)
-        child_free(&self.children[i]);
-    free(self.children);
-    free((void *)self.routes);
+    desk_free(&self.desk);
+    crew_free(&self.crew);
     close(self.signals);
     return status;
 }

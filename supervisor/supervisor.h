@@ -1,9 +1,23 @@
 // supervisor/supervisor.h: keeps a pipeline's actors running until all have ended.
 //
-// Beside the heartbeats of runtime/control.h, its socket takes {"ask": "status"} and
-// {"ask": "stop"}. Both give {"actors": {ACTOR: child_describe()}}.
+// Beside the heartbeats of runtime/control.h, its socket takes {"ask": QUESTION, …}:
+//
+//   status    With "after": DIGEST, the answer waits until the digest is another one.
+//   stop      Drains the pipeline.
+//   reload    With "path". The answer also has "fates", as crew_reload() gives them.
+//   pause, start, restart, hold, release
+//             For "with": [ACTOR…]. To release is to start, unless the user has paused the actor.
+//   note      Logs the text in "with".
+//
+// The answer is {"error", "kind"}, or the status: {"actors", "digest", "edition", "isReloading"}.
+// Each actor has the members of child_describe(), and its role, format, location and inputs.
 #pragma once
 #include "supervisor/command.h"
+#include "supervisor/edits.h"
 
-// The caller holds the lock of the checkpoint root, and has started no thread.
-exit_status_t supervisor_run(const plan_t *plan, bool fail_fast);
+// How long the asker of a status that waits is taken to be listening.
+enum { SUPERVISOR_WAIT_MS = 250 };
+
+// The caller holds the lock of the checkpoint root, and has started no thread. A new sink whose
+// history is gone fails before it has written anything, and the others run.
+exit_status_t supervisor_run(const invocation_t *invocation, const edits_t *edits);

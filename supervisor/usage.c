@@ -12,14 +12,40 @@ static const command_t commands[] = {
          "from its checkpoint. Ctrl-C or SIGTERM finishes the batches under way and stops;\n"
          "a second one stops at once. Neither loses or repeats a row.\n"},
     {"check", command_check, "PIPELINE", 0, .summary = "Check a pipeline file, and describe it",
-     .details = "Prints the actors with their links, columns, folders and checkpoints. Writes\n"
-                "nothing.\n"},
-    {"status", command_status, "PIPELINE [ACTOR]", TAKES(FLAG_JSON),
+     .details = "Prints the actors with their links, columns and folders, and what the file means\n"
+                "for each checkpoint. Writes nothing.\n"},
+    {"status", command_status, "PIPELINE [ACTOR]",
+     TAKES(FLAG_JSON) | TAKES(FLAG_WATCH) | TAKES(FLAG_CHECK), .follows_run = true,
      .summary = "Show what each actor is doing",
      .details = "Asks the actors that are running, and reads the checkpoints of the others.\n"},
-    {"stop", command_stop, "PIPELINE", 0, .bears_bad_actors = true,
+    {"await", command_await, "PIPELINE [ACTOR...]", TAKES(FLAG_ANY), .follows_run = true,
+     .summary = "Wait until the pipeline, or some actors, have ended",
+     .details = "Fails if one of them has failed. If nothing runs, the last run is judged.\n"},
+    {"stop", command_stop, "PIPELINE [ACTOR]", 0, .follows_run = true,
      .summary = "Finish the batches under way and stop",
-     .details = "Returns when the pipeline has ended, or at once if it is not running.\n"},
+     .details =
+         "Returns when the pipeline has ended, or at once if it is not running. One actor is\n"
+         "only paused: the others go on, and its neighbours wait for 'weir start'.\n"},
+    {"start", command_start, "PIPELINE [ACTOR]", 0, .follows_run = true,
+     .summary = "Start actors that are stopped or have failed",
+     .details = "Each gets a new restart budget. A pipeline that is not running is started in the\n"
+                "background.\n"},
+    {"restart", command_restart, "PIPELINE [ACTOR]", 0, .follows_run = true,
+     .summary = "Give one actor, or all, a new process",
+     .details = "Each first finishes the batch under way. Edits to the file need 'weir reload'.\n"},
+    {"reload", command_reload, "PIPELINE", 0, .follows_run = true,
+     .summary = "Apply an edited file to a running pipeline",
+     .details =
+         "Changes nothing if the file is wrong. Actors that have not changed keep running.\n"},
+    {"reset", command_reset, "PIPELINE ACTOR",
+     TAKES(FLAG_TRUNCATE) | TAKES(FLAG_KEEP) | TAKES(FLAG_FROM_TABLE) | TAKES(FLAG_YES),
+     .summary = "Start one actor again from the beginning",
+     .details =
+         "Says what will follow, and asks. A sink has its rows read again, and the other sinks\n"
+         "go on. A source starts a new stream; --truncate or --keep resets its sinks too.\n"},
+    {"skip", command_skip, "PIPELINE SOURCE", TAKES(FLAG_FILE), .follows_run = true,
+     .summary = "Pass over an input that stops the pipeline",
+     .details = "No sink gets any more of its rows. Those that a sink has committed stay.\n"},
     {"actor", command_actor, "PIPELINE ACTOR", TAKES(FLAG_AVAILABLE_NOW),
      .summary = "Run one actor, with no supervisor",
      .details = "For a container or a service manager, which then does the restarting. Start each\n"
@@ -34,6 +60,14 @@ static const struct {
     [FLAG_AVAILABLE_NOW] = {"--available-now",
                             "Take what is there and end, whatever the triggers say"},
     [FLAG_FAIL_FAST] = {"--fail-fast", "Stop all actors when one fails for good"},
+    [FLAG_WATCH] = {"--watch", "Show it again every second"},
+    [FLAG_CHECK] = {"--check", "Exit with 1 unless every actor is running or has finished"},
+    [FLAG_ANY] = {"--any", "Return as soon as one of them has ended"},
+    [FLAG_TRUNCATE] = {"--truncate", "Empty the table, and load it afresh"},
+    [FLAG_KEEP] = {"--keep", "Keep the table's rows, and add everything again"},
+    [FLAG_FROM_TABLE] = {"--from-table", "Go on from where a restored table stands"},
+    [FLAG_YES] = {"--yes", "Do not ask"},
+    [FLAG_FILE] = {"--file", "The file, as its error names it", "PATH"},
     [FLAG_JSON] = {"--json", "Print JSON, in the shape of Spark's StreamingQuery"},
 };
 

@@ -10,8 +10,9 @@ typedef struct {
     // As help shows them: "PIPELINE [ACTOR...]", "[PIPELINE] QUERY". ACTOR and SOURCE name actors,
     // and any other word but PIPELINE becomes the invocation's `text`.
     const char *operands;
-    uint64_t flags;        // TAKES() of each that it takes
-    bool bears_bad_actors; // goes on with the top-level settings if the rest of the file is wrong
+    uint64_t flags; // TAKES() of each that it takes
+    // Goes by the plan that is running, if one is, and then needs only the file's top level.
+    bool follows_run;
     const char *summary;
     const char *details;
 } command_t;

@@ -161,7 +161,6 @@ static bool pull(junction_t *self)
     self->in_batch = message.kind != MESSAGE_END;
     if (message.kind == MESSAGE_END) {
         self->head = (position_t){message.batch + 1, message.hash};
-        hub_set_head(self->hub, self->head);
         self->batches++;
         self->rows += message.rows;
     }

@@ -12,6 +12,8 @@
 // 3. Each branch may pin one place in the journal, and what lies before all pins is dropped. A pin
 //    can be taken away at any time: its consumer then starts a new session.
 // 4. The producer is acknowledged what the slowest consumer has acknowledged.
+// 5. Invitations tell where the stream ended when the main link was made, so that `startFrom: now`
+//    does not depend on which consumer comes first.
 #pragma once
 #include "fanout/journal.h"
 #include "runtime/hub.h"

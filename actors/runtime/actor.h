@@ -4,6 +4,7 @@
 // round of them `advance` looks at that state and does whatever has become possible.
 #pragma once
 #include "runtime/hub.h"
+#include "runtime/operations.h"
 #include "runtime/pool.h"
 #include "runtime/report.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     hub_t *hub; // with an outlet for each of spec->consumers; NULL if there are none
     report_t report;
     bool is_stopping; // asked to drain
+    bool is_pausing;  // and its neighbours were not, so it need not see them commit
 
     // Once this is set, `advance` is not called again, and tasks that come back start nothing.
     outcome_t outcome;
@@ -37,7 +39,13 @@ typedef struct {
     void (*advance)(void *self);
     // Every task has come back by now. What it adds to `changes` is stored with the last report.
     void (*close)(void *self, changes_t *changes);
+    operations_t operations;
 } actor_kind_t;
+
+static inline const operations_t *actor_operations(const plan_actor_t *spec)
+{
+    return &((const actor_kind_t *)spec->kind)->operations;
+}
 
 static inline const plan_actor_t *actor_producer(const actor_t *self, size_t inlet)
 {

@@ -136,6 +136,15 @@ void checkpoint_destroy(checkpoint_t **self_p)
     *self_p = NULL;
 }
 
+bool checkpoint_erase(const char *folder, err_t *err)
+{
+    char *data = memory_printf("%s/data.mdb", folder), *lock = memory_printf("%s/lock.mdb", folder);
+    bool ok = store_remove(data, err) && store_remove(lock, err) && store_sync_folder(folder, err);
+    free(data);
+    free(lock);
+    return ok;
+}
+
 bool checkpoint_get(checkpoint_t *self, const char *key, buffer_t *value, err_t *err)
 {
     value->size = 0;

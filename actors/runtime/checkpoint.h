@@ -22,6 +22,9 @@ typedef struct {
 MUST_USE checkpoint_t *checkpoint_open(const char *folder, bool to_write, err_t *err);
 void checkpoint_destroy(checkpoint_t **self_p);
 
+// Removes every record, durably and all at once. Hold the folder's lock, and have it closed.
+MUST_USE bool checkpoint_erase(const char *folder, err_t *err);
+
 // Replaces the content of `value`, which is left empty if there is no such record.
 MUST_USE bool checkpoint_get(checkpoint_t *self, const char *key, buffer_t *value, err_t *err);
 // `*document` is NULL if there is no such record; the caller owns it.

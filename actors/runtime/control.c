@@ -77,12 +77,18 @@ static zsock_t *new_socket(int type, socket_purpose_t purpose)
     return socket;
 }
 
+// A socket's path may be 107 bytes at most; this one is short wherever the folder is.
+static char *endpoint_of(const sockets_t *self, const char *owner, socket_purpose_t purpose)
+{
+    return memory_printf("ipc:///proc/self/fd/%d/%s.%s", self->folder, owner,
+                         purpose == SOCKET_DATA ? "data" : "control");
+}
+
 static zsock_t *attach(sockets_t *self, int type, const char *owner, socket_purpose_t purpose,
                        err_t *err)
 {
-    char *name = memory_printf("%s.%s", owner, purpose == SOCKET_DATA ? "data" : "control");
-    // A socket's path may be 107 bytes at most; this one is short wherever the folder is.
-    char *endpoint = memory_printf("ipc:///proc/self/fd/%d/%s", self->folder, name);
+    char *endpoint = endpoint_of(self, owner, purpose);
+    const char *name = basename(endpoint);
     zsock_t *socket = new_socket(type, purpose);
     if ((type == ZMQ_ROUTER ? zmq_bind : zmq_connect)(zsock_resolve(socket), endpoint) != 0) {
         err_system(err, errno, "cannot open the socket %s/%s", self->path, name);
@@ -91,7 +97,6 @@ static zsock_t *attach(sockets_t *self, int type, const char *owner, socket_purp
         buffer_append(&self->bound, name, strlen(name) + 1);
     }
     free(endpoint);
-    free(name);
     return socket;
 }
 
@@ -103,6 +108,17 @@ zsock_t *sockets_bind(sockets_t *self, const char *owner, socket_purpose_t purpo
 zsock_t *sockets_connect(sockets_t *self, const char *owner, socket_purpose_t purpose, err_t *err)
 {
     return attach(self, ZMQ_DEALER, owner, purpose, err);
+}
+
+void sockets_redirect(sockets_t *self, zsock_t *socket, const char *old_owner,
+                      const char *new_owner)
+{
+    char *old_endpoint = endpoint_of(self, old_owner, SOCKET_DATA);
+    char *new_endpoint = endpoint_of(self, new_owner, SOCKET_DATA);
+    zmq_disconnect(zsock_resolve(socket), old_endpoint);
+    WEIR_ASSERT(zmq_connect(zsock_resolve(socket), new_endpoint) == 0);
+    free(old_endpoint);
+    free(new_endpoint);
 }
 
 void control_send(zsock_t *socket, zframe_t *route, const json_t *message)

@@ -16,9 +16,11 @@
 // CONTROL_HEARTBEAT_MS:
 //   {"heartbeat": report less recentProgress, "stalledMs": n, "final": bool}
 // Supervisor to actor, in reply to each and at once when it changes:
-//   {"stop": bool, "gone": {ACTOR: state}, "exit": bool}
-// `gone` names the actors that have ended for good. `exit` answers a final heartbeat, for which the
-// actor waits, so the supervisor has the last report before it sees the process end.
+//   {"stop": bool, "pause": bool, "gone": {ACTOR: state}, "exit": bool, "inputs", "consumer"}
+// `pause` says that the stop is for this actor alone. `gone` names the actors that have ended for
+// good. `exit` answers a final heartbeat, for which the actor waits, so the supervisor has the last
+// report before it sees the process end. `inputs` and `consumer` name its neighbours as of the
+// last reload.
 //
 // Anyone to an actor's status socket:
 //   {"ask": "status"} gives the report; {"ask": "stop"} drains the actor and gives the same.
@@ -49,6 +51,10 @@ MUST_USE zsock_t *sockets_bind(sockets_t *self, const char *owner, socket_purpos
 // Connects a DEALER, which keeps trying until the owner is there.
 MUST_USE zsock_t *sockets_connect(sockets_t *self, const char *owner, socket_purpose_t purpose,
                                   err_t *err);
+
+// Connects a data DEALER to another producer in place of the one that it has.
+void sockets_redirect(sockets_t *self, zsock_t *socket, const char *old_owner,
+                      const char *new_owner);
 
 // Neither blocks. `route` is the peer's on a ROUTER, and NULL on a DEALER. A message that cannot be
 // sent is dropped. NULL means that nothing is waiting; the caller owns the message and the route.

@@ -2,6 +2,8 @@
 #include "runtime/hub.h"
 #include "base/memory.h"
 
+#include <stdio.h>
+
 enum { LINKS_MAX = 4096 };
 
 typedef struct {
@@ -16,6 +18,7 @@ struct hub {
     uint64_t first_session, next_session;
     frame_t *stream;
     position_t head;
+    bool expects_strangers;
     buffer_t links;   // of link_t *
     queue_t knockers; // whose payloads are their routes
 };
@@ -74,6 +77,21 @@ size_t hub_count(const hub_t *self)
 outlet_t *hub_outlet(const hub_t *self, size_t index)
 {
     return link_at(self, index)->outlet;
+}
+
+void hub_replace_consumer(hub_t *self, const char *name)
+{
+    for (size_t i = 0; i < hub_count(self); i++) {
+        outlet_disconnect(hub_outlet(self, i));
+        link_at(self, i)->route.size = 0;
+    }
+    outlet_t *outlet = hub_outlet(self, 0);
+    snprintf(outlet->name, sizeof outlet->name, "%s", name);
+}
+
+void hub_expect_strangers(hub_t *self)
+{
+    self->expects_strangers = true;
 }
 
 static void invite(hub_t *self, span_t route)
@@ -185,6 +203,8 @@ void hub_receive(hub_t *self, span_t route, const message_t *message)
             buffer_append(&link->route, route.data, route.size);
         }
         outlet_receive(link->outlet, message);
+    } else if (message->kind == MESSAGE_HELLO && self->expects_strangers) {
+        invite(self, route);
     } else if (message->kind == MESSAGE_HELLO) {
         refuse_stranger(self, route, message->session);
     }

@@ -19,6 +19,12 @@ outlet_t *hub_add_outlet(hub_t *self, const char *name);
 size_t hub_count(const hub_t *self);
 outlet_t *hub_outlet(const hub_t *self, size_t index);
 
+// Gives the link of a producer's only consumer to another, and ends every session.
+void hub_replace_consumer(hub_t *self, const char *name);
+// From now on one of an unknown name is invited again, not refused: it or this producer may be a
+// moment away from hearing of a new link.
+void hub_expect_strangers(hub_t *self);
+
 // Names the stream. Those who knock wait until this has been called.
 void hub_open(hub_t *self, const char *stream);
 // Says where the stream ends so far, for invitations.

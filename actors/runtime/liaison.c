@@ -6,6 +6,24 @@
 
 enum { BUSY_HEARTBEAT_MS = 100, SIGN_OFF_MS = 5000 };
 
+void liaison_open(liaison_t *self, sockets_t *sockets)
+{
+    const actor_t *actor = self->actor;
+    self->sockets = sockets;
+    self->inputs = json_array();
+    for (size_t i = 0; i < actor->inlet_count; i++)
+        json_array_append_new(self->inputs, json_string(actor_producer(actor, i)->name));
+    if (actor->hub)
+        hub_expect_strangers(actor->hub);
+}
+
+void liaison_close(liaison_t *self)
+{
+    zsock_destroy(&self->questions);
+    zsock_destroy(&self->supervisor);
+    json_decref(self->inputs);
+}
+
 void liaison_answer(liaison_t *self)
 {
     zframe_t *route;
@@ -20,23 +38,47 @@ void liaison_answer(liaison_t *self)
     }
 }
 
-static outcome_t fate(const json_t *gone, const plan_actor_t *neighbour)
+static const char *name_at(const json_t *names, size_t index)
 {
-    const char *state = document_text(gone, neighbour->name);
+    return json_string_value(json_array_get(names, index));
+}
+
+// Follows a fan-out that a reload has put in or taken out.
+static void relink(liaison_t *self, const json_t *orders)
+{
+    actor_t *actor = self->actor;
+    const json_t *inputs = json_object_get(orders, "inputs");
+    for (size_t i = 0; i < actor->spec->input_count; i++) {
+        const char *old_name = name_at(self->inputs, i), *new_name = name_at(inputs, i);
+        if (!new_name || strcmp(old_name, new_name) == 0)
+            continue;
+        sockets_redirect(self->sockets, actor->inlets[i]->context, old_name, new_name);
+        json_array_set(self->inputs, i, json_array_get(inputs, i));
+        inlet_restart(actor->inlets[i]);
+    }
+    const char *consumer = document_text(orders, "consumer");
+    if (consumer && strcmp(consumer, hub_outlet(actor->hub, 0)->name) != 0)
+        hub_replace_consumer(actor->hub, consumer);
+}
+
+static outcome_t fate(const json_t *gone, const char *neighbour)
+{
+    const char *state = document_text(gone, neighbour);
     outcome_t outcome = report_outcome_of(state);
     return state && outcome == OUTCOME_NONE ? OUTCOME_STOPPED : outcome;
 }
 
-static void note_gone(actor_t *actor, const json_t *gone)
+static void note_gone(const liaison_t *self, const json_t *gone)
 {
-    const plan_actor_t *spec = actor->spec;
+    const actor_t *actor = self->actor;
     for (size_t i = 0; i < actor->inlet_count; i++) {
-        if (fate(gone, actor_producer(actor, i)) != OUTCOME_NONE)
-            inlet_lose_producer(actor->inlets[i], fate(gone, actor_producer(actor, i)));
+        if (fate(gone, name_at(self->inputs, i)) != OUTCOME_NONE)
+            inlet_lose_producer(actor->inlets[i], fate(gone, name_at(self->inputs, i)));
     }
-    for (size_t i = 0; i < spec->consumer_count; i++) {
-        if (fate(gone, spec->consumers[i]) != OUTCOME_NONE)
-            outlet_lose_consumer(hub_outlet(actor->hub, i), fate(gone, spec->consumers[i]));
+    for (size_t i = 0; i < actor->spec->consumer_count; i++) {
+        outlet_t *outlet = hub_outlet(actor->hub, i);
+        if (fate(gone, outlet->name) != OUTCOME_NONE)
+            outlet_lose_consumer(outlet, fate(gone, outlet->name));
     }
 }
 
@@ -46,7 +88,9 @@ void liaison_obey(liaison_t *self)
         self->may_exit |= document_flag(orders, "exit");
         if (self->actor->outcome == OUTCOME_NONE) {
             self->actor->is_stopping |= document_flag(orders, "stop");
-            note_gone(self->actor, json_object_get(orders, "gone"));
+            self->actor->is_pausing = document_flag(orders, "pause");
+            relink(self, orders);
+            note_gone(self, json_object_get(orders, "gone"));
         }
         json_decref(orders);
     }

@@ -7,11 +7,17 @@ typedef struct {
     actor_t *actor;
     zsock_t *questions;
     zsock_t *supervisor; // NULL if there is none
+    sockets_t *sockets;
+    json_t *inputs; // the names of the actors that it is connected to, which a reload may change
     int64_t sent_ms;
     uint64_t sent_digest;
     int64_t sent_batches;
     bool may_exit;
 } liaison_t;
+
+// For a supervised actor, once its links are open. Borrows the sockets.
+void liaison_open(liaison_t *self, sockets_t *sockets);
+void liaison_close(liaison_t *self);
 
 // Answers the questions that are waiting.
 void liaison_answer(liaison_t *self);

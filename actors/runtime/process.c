@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "runtime/liaison.h"
 #include "runtime/lock.h"
+#include "runtime/meaning.h"
 #include "runtime/transport.h"
 
 #include <malloc.h>
@@ -98,6 +99,8 @@ static bool open_checkpoint(process_t *self, err_t *err)
     if (!self->has_report)
         return false;
     changes_t changes = {0};
+    if (!meaning_adopt(actor->checkpoint, actor->plan, actor->spec, &changes, err))
+        return false;
     report_store(&actor->report, &changes);
     return checkpoint_apply(actor->checkpoint, &changes, err);
 }
@@ -122,6 +125,8 @@ static bool start(process_t *self, bool is_supervised, err_t *err)
     self->liaison.questions = sockets_bind(self->sockets, spec->name, SOCKET_CONTROL, err);
     if (!self->liaison.questions || !open_links(self, err) || !open_checkpoint(self, err))
         return false;
+    if (is_supervised)
+        liaison_open(&self->liaison, self->sockets);
     actor->workers = pool_new(spec->threads, "weir-work");
     actor->syncer = pool_new(1, "weir-sync");
     self->state = self->kind->open(actor, err);
@@ -250,8 +255,7 @@ static void release(process_t *self)
     free((void *)self->inlet_sockets);
     hub_destroy(&actor->hub);
     zsock_destroy(&self->hub_socket);
-    zsock_destroy(&self->liaison.questions);
-    zsock_destroy(&self->liaison.supervisor);
+    liaison_close(&self->liaison);
     // Sends what is still queued, and ends all binding, before the names and the lock go.
     zsys_shutdown();
     sockets_destroy(&self->sockets);

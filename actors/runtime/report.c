@@ -123,6 +123,15 @@ void report_store_progress(const json_t *progress, changes_t *changes)
     changes_put_document(changes, PROGRESS_KEY, progress);
 }
 
+bool report_has_progress(checkpoint_t *checkpoint, bool *has_progress, err_t *err)
+{
+    buffer_t progress = {0};
+    bool ok = checkpoint_get(checkpoint, PROGRESS_KEY, &progress, err);
+    *has_progress = progress.size > 0;
+    buffer_free(&progress);
+    return ok;
+}
+
 void report_add_progress(report_t *self, json_t *progress)
 {
     if (json_array_size(self->recent) == RECENT_PROGRESS_MAX)

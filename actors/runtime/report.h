@@ -46,6 +46,8 @@ void report_store(const report_t *self, changes_t *changes);
 // Spark's StreamingQueryProgress. Consumes the trees in `progress`. Any thread may call it.
 json_t *report_compose_progress(const report_t *self, progress_t progress);
 void report_store_progress(const json_t *progress, changes_t *changes);
+// Whether the checkpoint holds a progress, which every batch leaves there.
+MUST_USE bool report_has_progress(checkpoint_t *checkpoint, bool *has_progress, err_t *err);
 // Consumes the tree.
 void report_add_progress(report_t *self, json_t *progress);
 

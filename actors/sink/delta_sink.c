@@ -1,5 +1,7 @@
 // sink/delta_sink.c: the Delta sink's options, and where its table is.
 #include "sink/delta_sink.h"
+#include "sink/delta/reset.h"
+#include "sink/delta/standing.h"
 #include "sink/delta/writer.h"
 
 static const option_t options[] = {
@@ -12,6 +14,9 @@ static const option_t options[] = {
     {"tableProperties", OPTION_MAP, .help = "Properties to set on the table."},
     {"appendToExisting", OPTION_FLAG, "false",
      .help = "Whether a first run may add to a table that holds rows from elsewhere."},
+    {"startFrom", OPTION_CHOICE, "beginning", .choices = "beginning|now",
+     .help = "Where a new sink starts. `now` leaves out what its sources have read so far, and may "
+             "add to a table that holds rows from elsewhere."},
     {"mergeSchema", OPTION_FLAG, "true",
      .help = "Whether columns that the table lacks are added to it. If not, they stop the sink."},
     {"compression", OPTION_CHOICE, "snappy", .choices = "snappy|zstd|none|uncompressed",
@@ -60,6 +65,9 @@ static const actor_kind_t kind = {
     .open = open_sink,
     .advance = sink_advance,
     .close = sink_close,
+    .operations = {.next_batch = standing_next_batch,
+                   .foresee_reset = delta_reset_foresee,
+                   .reset = delta_reset_apply},
 };
 
 const plan_kind_t *const delta_sink_plan = &kind.plan;

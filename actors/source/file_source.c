@@ -2,6 +2,7 @@
 #include "source/file_source.h"
 #include "base/clock.h"
 #include "source/file/batch.h"
+#include "source/file/operations.h"
 #include "source/file/recipe.h"
 
 #include <sys/inotify.h>
@@ -251,6 +252,7 @@ static const actor_kind_t kind = {
     .open = open_source,
     .advance = source_advance,
     .close = source_close,
+    .operations = {.survey = file_survey, .skip = file_skip},
 };
 
 const plan_kind_t *const file_source_plan = &kind.plan;

@@ -27,18 +27,14 @@ void ledger_store(const ledger_t *self, changes_t *changes)
     json_decref(stream);
 }
 
-bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err)
+bool ledger_load(ledger_t *self, checkpoint_t *checkpoint, err_t *err)
 {
     *self = (ledger_t){.checkpoint = checkpoint};
     json_t *stream;
     if (!checkpoint_get_document(checkpoint, STREAM_KEY, &stream, err))
         return false;
-    if (!stream) {
-        self->stream = stream_id_new(origin);
-        changes_t changes = {0};
-        ledger_store(self, &changes);
-        return checkpoint_apply(checkpoint, &changes, err);
-    }
+    if (!stream)
+        return true;
     const char *id = document_text(stream, "id");
     snprintf(self->stream.text, sizeof self->stream.text, "%s", id ? id : "");
     self->history.batch_count = (uint64_t)document_integer(stream, "batches");
@@ -47,6 +43,18 @@ bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, e
     if (!*self->stream.text)
         return checkpoint_damaged(checkpoint, STREAM_KEY, err);
     return ledger_hash_before(self, self->history.batch_count, &self->hash, err);
+}
+
+bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err)
+{
+    if (!ledger_load(self, checkpoint, err))
+        return false;
+    if (*self->stream.text)
+        return true;
+    self->stream = stream_id_new(origin);
+    changes_t changes = {0};
+    ledger_store(self, &changes);
+    return checkpoint_apply(checkpoint, &changes, err);
 }
 
 bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger_entry_t *entry,
@@ -75,21 +83,25 @@ bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t *hash, er
     return ok;
 }
 
-ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes)
+void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes)
 {
-    ledger_t longer = *self;
-    longer.hash = history_chain(self->hash + (uint64_t)entry.time_ms, entry.recipe);
-    longer.history.batch_count++;
-
     buffer_t value = {0};
     msgpack_packer packer = packed_writer(&value);
     msgpack_pack_array(&packer, 4);
-    msgpack_pack_uint64(&packer, longer.hash);
+    msgpack_pack_uint64(&packer, entry.hash);
     msgpack_pack_int64(&packer, entry.time_ms);
     msgpack_pack_uint64(&packer, entry.rows);
     msgpack_pack_bin_with_body(&packer, entry.recipe.data, entry.recipe.size);
-    changes_put(changes, batch_key(self->history.batch_count).text, buffer_span(&value));
+    changes_put(changes, batch_key(batch).text, buffer_span(&value));
     buffer_free(&value);
+}
+
+ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes)
+{
+    ledger_t longer = *self;
+    longer.hash = entry.hash = history_chain(self->hash + (uint64_t)entry.time_ms, entry.recipe);
+    longer.history.batch_count++;
+    ledger_put(self->history.batch_count, entry, changes);
     ledger_store(&longer, changes);
     return longer;
 }

@@ -14,6 +14,9 @@ typedef struct {
     uint64_t hash; // after the last batch
 } ledger_t;
 
+// In place of the rows of a batch that has had an input taken out.
+#define LEDGER_ROWS_UNKNOWN UINT64_MAX
+
 typedef struct {
     uint64_t hash; // after this batch
     int64_t time_ms;
@@ -21,6 +24,8 @@ typedef struct {
     span_t recipe; // what the driver needs to read the same rows again
 } ledger_entry_t;
 
+// Leaves the id empty if there is no stream yet.
+MUST_USE bool ledger_load(ledger_t *self, checkpoint_t *checkpoint, err_t *err);
 // A new stream gets an id that tells of its `origin`, and is stored before this returns.
 MUST_USE bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err);
 
@@ -38,6 +43,9 @@ MUST_USE bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t 
 
 // Gives the ledger as it will be, one batch longer, once the changes have been applied.
 ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes);
+
+// Stores a batch's entry as it is given, so one that is rewritten keeps its place in the history.
+void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes);
 
 // Stores the id and the history alone.
 void ledger_store(const ledger_t *self, changes_t *changes);

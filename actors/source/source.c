@@ -206,7 +206,7 @@ static void end_replay(cursor_t *cursor)
 {
     drop_reading(cursor, false);
     err_t err;
-    if (cursor->rows == cursor->entry.rows) {
+    if (cursor->rows == cursor->entry.rows || cursor->entry.rows == LEDGER_ROWS_UNKNOWN) {
         send_end(cursor, cursor->entry.hash);
         return;
     }
@@ -282,10 +282,10 @@ static void answer_hello(source_t *self, outlet_t *outlet)
     } else if (history_admits(self->ledger.history, outlet->position, own_hash, &err)) {
         outlet_welcome(outlet);
     } else {
-        err_append(
-            &err,
-            "put back the newest copy of %s, or start again with a new checkpoint and a new table",
-            self->actor->spec->checkpoint);
+        err_append(&err,
+                   "put back the newest copy of %s, or load the sink's table afresh with 'weir "
+                   "reset %s SINK --truncate'",
+                   self->actor->spec->checkpoint, self->actor->plan->path);
         outlet_refuse(outlet, err.text);
     }
 }
@@ -314,6 +314,10 @@ static void end_if_settled(source_t *self)
 {
     bool has_failed = self->failure.kind != ERR_NONE;
     outcome_t outcome = hub_outcome(self->actor->hub, 1, self->actor->is_stopping || has_failed);
+    // A consumer that is itself paused would never commit, and can have its batches again later.
+    const outlet_t *outlet = cursor_at(self, 0)->outlet;
+    if (self->actor->is_pausing && outlet->outcome == OUTCOME_STOPPED && outlet->backlog.count == 0)
+        outcome = OUTCOME_STOPPED;
     if (outcome == OUTCOME_NONE || self->leader)
         return;
     if (has_failed)

@@ -153,6 +153,11 @@ static json_t *to_json(const column_t *column, uint32_t row)
     }
 }
 
+json_t *delta_action_body(const column_t *column, uint32_t row)
+{
+    return to_json(column, row);
+}
+
 static bool scan_column(const column_t *column, const char *kind, delta_action_fn *take,
                         void *context, err_t *err)
 {

@@ -28,6 +28,9 @@ const type_t *delta_action_type(arena_t *arena);
 // Appends an action as a row of that type. Unknown members are left out.
 MUST_USE bool delta_action_append(builder_t *rows, const json_t *action, err_t *err);
 
+// The body of the action in a row of a flat column of one kind. The caller owns it.
+json_t *delta_action_body(const column_t *column, uint32_t row);
+
 // Gives `take` each action of these kinds in a checkpoint, and reads no other column. `kinds` ends
 // with NULL.
 MUST_USE bool delta_action_scan(const parquet_reader_t *checkpoint, const char *const *kinds,

@@ -31,6 +31,8 @@ static bool is_in_the_way(const place_t *inner, const place_t *outer)
     if (strncmp(inner->path, outer->path, size) != 0)
         return false;
     const char *below = inner->path + size - 1;
+    if (inner->kind == PLACE_CHECKPOINT && outer->kind == PLACE_CHECKPOINT)
+        return inner != outer;
     if (inner->kind == outer->kind && (inner->kind == PLACE_LANDING || !below[1]))
         return false;
     return outer->kind == PLACE_CHECKPOINT || !(strstr(below, "/_") || strstr(below, "/."));

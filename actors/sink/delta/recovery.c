@@ -8,10 +8,11 @@ static bool refuse_other_stream(const recovery_names_t *names, err_t *err)
 {
     return err_set(
         err, ERR_REFUSED,
-        "%s was fed by an earlier checkpoint of %s, which is lost; going on would write "
-        "the same rows again; put back %s, or remove the table and %s to load everything "
-        "afresh",
-        names->table, names->input, names->input_checkpoint, names->own_checkpoint);
+        "%s was fed by an earlier checkpoint of %s, which is lost or was reset; going on could "
+        "write "
+        "the same rows again; put back %s, or run 'weir reset %s %s' with --truncate to load "
+        "everything afresh, or with --keep to add to the table",
+        names->table, names->input, names->input_checkpoint, names->pipeline_file, names->sink);
 }
 
 static bool check_same_table(const standing_t *standing, const evidence_t *evidence,
@@ -31,8 +32,10 @@ static bool check_same_table(const standing_t *standing, const evidence_t *evide
                 names->table, standing->txn, names->input, standing->version);
     else
         return true;
-    return err_hint(err, "put the table back, or remove %s to have the missing rows read again",
-                    names->own_checkpoint);
+    return err_hint(err,
+                    "put the table back, or have the missing rows written again with 'weir reset "
+                    "%s %s --from-table'",
+                    names->pipeline_file, names->sink);
 }
 
 static bool check_first_run(const evidence_t *evidence, const recovery_names_t *names, err_t *err)
@@ -42,8 +45,9 @@ static bool check_first_run(const evidence_t *evidence, const recovery_names_t *
     if (evidence->has_foreign_rows)
         return err_set(err, ERR_REFUSED,
                        "%s already holds rows that this sink did not write, and all of the input "
-                       "would be added to them; if that is meant, set `appendToExisting: true`",
-                       names->table);
+                       "would be added to them; if that is meant, set `appendToExisting: true`; to "
+                       "replace them, run 'weir reset %s %s --truncate'",
+                       names->table, names->pipeline_file, names->sink);
     return true;
 }
 
@@ -70,10 +74,10 @@ bool recovery_decide(standing_t *standing, const char *stream, const evidence_t 
     if (evidence->restore_version >= 0)
         return err_set(err, ERR_REFUSED,
                        "%s was rolled back: version %" PRId64 " is a RESTORE to version %" PRId64
-                       ", which took out rows of %s that will not come again; restore the table to "
-                       "version %" PRId64 " to go on",
+                       ", which took out rows of %s; have them written again with 'weir reset %s "
+                       "%s --from-table', or restore the table to version %" PRId64,
                        names->table, evidence->restore_version, evidence->restored_to, names->input,
-                       evidence->restore_version - 1);
+                       names->pipeline_file, names->sink, evidence->restore_version - 1);
     if (evidence->txn > standing->txn) {
         standing->txn = evidence->txn;
         standing->version =

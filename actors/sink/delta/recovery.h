@@ -34,8 +34,8 @@ typedef struct {
 
 // For messages.
 typedef struct {
-    const char *table, *input;
-    const char *own_checkpoint, *input_checkpoint;
+    const char *pipeline_file, *sink, *table;
+    const char *input, *input_checkpoint;
 } recovery_names_t;
 
 // Brings `standing` up to date, or fails with ERR_REFUSED and the way forward.

@@ -1,5 +1,6 @@
 // sink/delta/standing.c: gathers what the checkpoint and the table say of an input.
 #include "sink/delta/standing.h"
+#include "delta/rewind.h"
 #include "runtime/stream_id.h"
 
 #include <inttypes.h>
@@ -21,6 +22,37 @@ void standing_mark_commit(json_t *info, const char *app_id, uint64_t hash)
         json_object_set_new(info, MARKS_MEMBER, json_object());
     json_object_set_new(json_object_get(info, MARKS_MEMBER), app_id,
                         json_sprintf("%016" PRIx64, hash));
+}
+
+bool standing_read_mark(const json_t *info, const char *app_id, uint64_t *hash)
+{
+    const char *mark = document_text(json_object_get(info, MARKS_MEMBER), app_id);
+    if (mark)
+        *hash = strtoull(mark, NULL, 16);
+    return mark != NULL;
+}
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool has_key_with_prefix(const json_t *object, const char *prefix)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)object, key, value) {
+        if (has_prefix(key, prefix))
+            return true;
+    }
+    return false;
+}
+
+bool standing_is_own_commit(const json_t *info, const plan_actor_t *sink)
+{
+    app_id_t prefix;
+    snprintf(prefix.text, sizeof prefix.text, "weir:%s:", sink->name);
+    return has_key_with_prefix(json_object_get(info, MARKS_MEMBER), prefix.text);
 }
 
 static char *record_key(const char *input_name)
@@ -75,9 +107,7 @@ static bool trace_log(evidence_t *evidence, delta_table_t *table, const char *ap
             return false;
         if (!info)
             break;
-        const char *hash = document_text(json_object_get(info, MARKS_MEMBER), app_id);
-        if (hash) {
-            evidence->hash = strtoull(hash, NULL, 16);
+        if (standing_read_mark(info, app_id, &evidence->hash)) {
             evidence->commit_version = version;
         } else if (version <= effective && delta_info_is_restore(info)) {
             effective = delta_table_restored_to(table, info);
@@ -91,11 +121,6 @@ static bool trace_log(evidence_t *evidence, delta_table_t *table, const char *ap
         evidence->restored_to = effective;
     }
     return true;
-}
-
-static bool has_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 // Whether a txn is that of a sink of this pipeline with the same table, this one included.
@@ -117,15 +142,18 @@ static bool survey_other_writers(evidence_t *evidence, const actor_t *actor, siz
                                  const char *stream, delta_table_t *table, err_t *err)
 {
     app_id_t prefix = standing_app_id(actor->spec, input, "");
-    bool is_expected = document_flag(actor->spec->options, "appendToExisting");
+    bool is_expected = document_flag(actor->spec->options, "appendToExisting") ||
+                       operations_starts_now(actor->spec);
     const char *app_id;
     json_t *txn;
     json_object_foreach ((json_t *)delta_table_txns(table), app_id, txn) {
-        if (has_prefix(app_id, prefix.text))
+        if (!has_prefix(app_id, prefix.text))
+            is_expected |= is_from_pipeline(actor, app_id);
+        else if (document_integer(txn, "version") == RECOVERY_NO_TXN) // left by a reset
+            is_expected = true;
+        else
             evidence->has_lost_twin |=
                 stream_ids_share_origin(app_id + strlen(prefix.text), stream);
-        else
-            is_expected |= is_from_pipeline(actor, app_id);
     }
     return is_expected || delta_table_has_files(table, &evidence->has_foreign_rows, err);
 }
@@ -153,7 +181,36 @@ bool standing_recover(standing_t *self, const actor_t *actor, size_t input, cons
         !(has_written ? trace_log(&evidence, table, app_id.text, floor, err)
                       : survey_other_writers(&evidence, actor, input, stream, table, err)))
         return false;
-    recovery_names_t names = {spec->location, producer->name, spec->checkpoint,
+    recovery_names_t names = {actor->plan->path, spec->name, spec->location, producer->name,
                               producer->checkpoint};
     return recovery_decide(self, stream, &evidence, &names, err);
+}
+
+bool standing_start(standing_t *self, const plan_actor_t *sink, size_t input, position_t head,
+                    delta_table_t *table, err_t *err)
+{
+    if (!operations_starts_now(sink) || self->position.batch > 0 ||
+        has_key_with_prefix(delta_table_txns(table), standing_app_id(sink, input, "").text))
+        return true;
+    app_id_t app_id = standing_app_id(sink, input, self->stream);
+    self->position = head;
+    self->txn = (int64_t)head.batch - 1;
+    json_t *versions = json_pack("{sI}", app_id.text, (json_int_t)self->txn), *info = json_object();
+    standing_mark_commit(info, app_id.text, head.hash);
+    bool ok = delta_table_rewind(table, &(delta_rewind_t){versions, info, false}, err);
+    self->version = delta_table_version(table);
+    json_decref(versions);
+    json_decref(info);
+    return ok;
+}
+
+bool standing_next_batch(const plan_actor_t *sink, size_t input, uint64_t *batch, err_t *err)
+{
+    standing_t standing = {0};
+    checkpoint_t *checkpoint = checkpoint_open(sink->checkpoint, false, err);
+    bool ok = checkpoint ? load(&standing, checkpoint, plan_origin(sink->inputs[input])->name, err)
+                         : err->kind == ERR_NOT_FOUND;
+    checkpoint_destroy(&checkpoint);
+    *batch = standing.position.batch;
+    return ok;
 }

@@ -16,8 +16,21 @@ app_id_t standing_app_id(const plan_actor_t *sink, size_t input, const char *str
 // Adds an input's hash to the members of a commitInfo.
 void standing_mark_commit(json_t *info, const char *app_id, uint64_t hash);
 
+// False if the commit has none for that appId.
+bool standing_read_mark(const json_t *info, const char *app_id, uint64_t *hash);
+bool standing_is_own_commit(const json_t *info, const plan_actor_t *sink);
+
 // Reads the record, looks at the table, and lets recovery_decide judge the two.
 MUST_USE bool standing_recover(standing_t *self, const actor_t *actor, size_t input,
                                const char *stream, delta_table_t *table, err_t *err);
+
+// For `startFrom: now`: moves an input that has never had a place to the stream's `head`. The
+// table's log gets that place too, so that a lost checkpoint does not move it again.
+MUST_USE bool standing_start(standing_t *self, const plan_actor_t *sink, size_t input,
+                             position_t head, delta_table_t *table, err_t *err);
+
+// See runtime/operations.h.
+MUST_USE bool standing_next_batch(const plan_actor_t *sink, size_t input, uint64_t *batch,
+                                  err_t *err);
 
 void standing_store(const standing_t *self, const char *input_name, changes_t *changes);

@@ -34,7 +34,7 @@ static bool has_work(const file_state_t *state, store_info_t info, const backlog
                state->options_hash != rules->denied_hash;
     if (state->verdict == FILE_MODIFIED)
         return rules->allows_overwrites;
-    return state->read.offset < info.size_bytes;
+    return state->verdict != FILE_SKIPPED && state->read.offset < info.size_bytes;
 }
 
 static void consider(void *context, const char *path, store_info_t info)

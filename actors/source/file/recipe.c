@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     reading_t reading;
-    const char *folder;
+    const actor_t *actor;
     decoding_t *decoding, *own_decoding;
     arena_t arena;
     step_t *steps;
@@ -89,10 +89,12 @@ static bool check(const replay_t *self, const step_t *step, const piece_t *piece
         return false;
     }
     return err_set(err, ERR_REFUSED,
-                   "%s/%s %s, and a sink still needs its rows; put the file back as it was",
-                   self->folder, piece->path,
+                   "%s/%s %s, and a sink still needs its rows; put the file back as it was, or do "
+                   "without them: 'weir skip %s %s --file %s'",
+                   self->actor->spec->location, piece->path,
                    piece->outcome == PIECE_VANISHED ? "is gone or has been cut short"
-                                                    : "has changed since it was first read");
+                                                    : "has changed since it was first read",
+                   self->actor->plan->path, self->actor->spec->name, piece->path);
 }
 
 static bool take_in(reading_t *reading, job_t *done, err_t *err)
@@ -139,7 +141,7 @@ reading_t *recipe_replay(const actor_t *actor, decoding_t *current, span_t recip
                                               .destroy_job = file_job_destroy,
                                               .destroy = destroy};
     replay_t *self = NEW(replay_t, 1);
-    *self = (replay_t){.reading.methods = &methods, .folder = actor->spec->location};
+    *self = (replay_t){.reading.methods = &methods, .actor = actor};
     json_t *settings = read_recipe(self, recipe);
     if (!settings)
         checkpoint_damaged(actor->checkpoint, "of a batch", err);
@@ -152,4 +154,57 @@ reading_t *recipe_replay(const actor_t *actor, decoding_t *current, span_t recip
         return &self->reading;
     destroy(&self->reading, false);
     return NULL;
+}
+
+bool recipe_visit(const checkpoint_t *checkpoint, span_t recipe, recipe_part_fn *visit,
+                  void *context, err_t *err)
+{
+    replay_t parsed = {0};
+    json_t *settings = read_recipe(&parsed, recipe);
+    bool ok = settings || checkpoint_damaged(checkpoint, "of a batch", err);
+    for (size_t i = 0; ok && i < parsed.count; i++) {
+        const piece_t *piece = &parsed.steps[i].piece;
+        ok = visit(context,
+                   &(recipe_part_t){piece->path, piece->from, piece->to, parsed.steps[i].digest},
+                   err);
+    }
+    json_decref(settings);
+    arena_free(&parsed.arena);
+    return ok;
+}
+
+// Copies the pieces as they are packed, but for the mark of the first in a job, which may move on.
+static void copy_other_pieces(const msgpack_object *pieces, const replay_t *parsed,
+                              const char *path, recipe_t *rest)
+{
+    msgpack_packer packer = packed_writer(&rest->pieces);
+    bool starts_job = false;
+    for (size_t i = 0; i < parsed->count; i++) {
+        starts_job |= parsed->steps[i].is_first_in_job;
+        if (strcmp(parsed->steps[i].piece.path, path) == 0)
+            continue;
+        pieces[i].via.array.ptr[0].via.u64 = starts_job;
+        msgpack_pack_object(&packer, pieces[i]);
+        rest->count++;
+        starts_job = false;
+    }
+}
+
+bool recipe_leave_out(const checkpoint_t *checkpoint, span_t recipe, const char *path,
+                      buffer_t *out, err_t *err)
+{
+    replay_t parsed = {0};
+    recipe_t rest = {0};
+    json_t *settings = read_recipe(&parsed, recipe);
+    msgpack_unpacked unpacked;
+    bool ok = packed_read(recipe, &unpacked) && settings;
+    if (ok)
+        copy_other_pieces(unpacked.data.via.array.ptr[1].via.array.ptr, &parsed, path, &rest);
+    if (ok && rest.count < parsed.count)
+        recipe_print(&rest, settings, out);
+    msgpack_unpacked_destroy(&unpacked);
+    buffer_free(&rest.pieces);
+    json_decref(settings);
+    arena_free(&parsed.arena);
+    return ok || checkpoint_damaged(checkpoint, "of a batch", err);
 }

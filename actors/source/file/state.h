@@ -7,6 +7,7 @@ typedef enum {
     FILE_SOUND,
     FILE_CORRUPTED, // cannot be read on; tried again when it or the options change
     FILE_MODIFIED,  // no longer starts with what was read of it
+    FILE_SKIPPED,   // by `weir skip`; looked at again only when it changes
 } file_verdict_t;
 
 // Hashes of the bytes before an offset; all 0 at the start of a file. See source/file/window.h.

@@ -1,0 +1,82 @@
+// delta/rewind.c: drafts the commit that sets txns, and removes every file if asked to.
+#include "delta/rewind.h"
+#include "delta/commit.h"
+#include "delta/property.h"
+#include "delta/walk.h"
+
+bool delta_table_check_rewind(const delta_table_t *self, bool truncates, err_t *err)
+{
+    if (truncates && delta_property_is_on(delta_head_properties(&self->head), "delta.appendOnly"))
+        return err_set(err, ERR_REFUSED,
+                       "no row may be removed, since the table has delta.appendOnly set; unset "
+                       "that property first");
+    return delta_table_check_writable(self, err);
+}
+
+static json_t *removal_of(const column_t *adds, uint32_t row, json_t *timestamp)
+{
+    json_t *body = delta_action_body(adds, row);
+    json_object_del(body, "modificationTime");
+    json_object_del(body, "stats");
+    json_object_del(body, "clusteringProvider");
+    json_object_set(body, "deletionTimestamp", timestamp);
+    json_object_set_new(body, "dataChange", json_true());
+    json_object_set_new(body, "extendedFileMetadata", json_true());
+    return body;
+}
+
+static bool remove_all(const delta_table_t *self, json_t *timestamp, json_t *actions, err_t *err)
+{
+    delta_walk_t *walk = delta_walk_open(self->path, self->head.version, err);
+    bool ok = walk != NULL;
+    for (column_t rows; ok && (ok = delta_walk_next(walk, &rows, err)) && rows.length > 0;) {
+        for (uint32_t row = 0; row < rows.length; row++)
+            delta_actions_add(actions, "remove",
+                              removal_of(&rows.children[DELTA_ADD], row, timestamp));
+    }
+    delta_walk_destroy(&walk);
+    return ok;
+}
+
+static bool draft_rewind(delta_table_t *self, const void *context, json_t *actions, err_t *err)
+{
+    const delta_rewind_t *rewind = context;
+    if (!delta_table_check_rewind(self, rewind->truncates, err))
+        return false;
+    json_t *info =
+        delta_commit_info_new(self, rewind->truncates ? "TRUNCATE" : "SET TRANSACTION",
+                              self->head.protocol, delta_head_properties(&self->head), err);
+    if (!info)
+        return false;
+    json_object_set_new(info, "isBlindAppend", json_boolean(!rewind->truncates));
+    json_object_update_recursive(info, (json_t *)rewind->info);
+    delta_actions_add(actions, "commitInfo", info);
+
+    json_t *timestamp = json_object_get(info, "timestamp"), *version;
+    const char *app_id;
+    json_object_foreach ((json_t *)rewind->versions, app_id, version)
+        delta_actions_add(
+            actions, "txn",
+            json_pack("{ss sO sO}", "appId", app_id, "version", version, "lastUpdated", timestamp));
+    return !rewind->truncates || remove_all(self, timestamp, actions, err);
+}
+
+bool delta_table_rewind(delta_table_t *self, const delta_rewind_t *rewind, err_t *err)
+{
+    WEIR_ASSERT(self->head.version >= 0);
+    return delta_commit(self, draft_rewind, rewind, err);
+}
+
+bool delta_table_txn_at(const delta_table_t *self, int64_t version, const char *app_id,
+                        int64_t *txn, err_t *err)
+{
+    arena_t arena = {0};
+    delta_segment_t segment;
+    delta_head_t head;
+    bool ok = delta_head_load(&head, self->path, version, &arena, &segment, err);
+    const json_t *action = json_object_get(head.txns, app_id);
+    *txn = action ? document_integer(action, "version") : -1;
+    delta_head_free(&head);
+    arena_free(&arena);
+    return ok;
+}

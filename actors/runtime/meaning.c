@@ -1,0 +1,181 @@
+// runtime/meaning.c: records what an actor is, and refuses edits that would lose or repeat rows.
+#include "runtime/meaning.h"
+#include "plan/describe.h"
+#include "runtime/report.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#define MEANING_KEY "meaning"
+
+static json_t *place_of(const plan_t *plan, const plan_actor_t *actor)
+{
+    return json_pack("{so so so}", "file", document_string(plan->path), "root",
+                     document_string(plan->checkpoint), "location",
+                     document_string(actor->location));
+}
+
+static json_t *hash_parts(const plan_actor_t *actor)
+{
+    json_t *description = plan_describe(actor), *hashes = json_object(), *part;
+    // These follow the machine or the command line, and so differ with no edit.
+    json_object_del(description, "location");
+    json_object_del(description, "trigger");
+    json_object_del(description, "threads");
+    const char *name;
+    json_object_foreach (description, name, part) {
+        char *text = json_dumps(part, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+        uint64_t hash = text ? XXH3_64bits(text, strlen(text)) : 0;
+        json_object_set_new(hashes, name, json_sprintf("%016" PRIx64, hash));
+        free(text);
+    }
+    json_decref(description);
+    return hashes;
+}
+
+json_t *meaning_of(const plan_t *plan, const plan_actor_t *actor)
+{
+    json_t *record = place_of(plan, actor), *inputs = json_object();
+    for (size_t i = 0; i < actor->input_count; i++) {
+        const plan_actor_t *origin = plan_origin(actor->inputs[i]);
+        json_object_set_new(inputs, origin->name, place_of(plan, origin));
+    }
+    document_set_text(record, "pipeline", plan->name);
+    document_set_text(record, "role", plan_role_name(actor->kind->role));
+    document_set_text(record, "format", actor->format);
+    json_object_set_new(record, "parts", hash_parts(actor));
+    json_object_set_new(record, "inputs", inputs);
+    return record;
+}
+
+bool meaning_load(checkpoint_t *checkpoint, json_t **record, err_t *err)
+{
+    bool has_batches;
+    *record = NULL;
+    if (!report_has_progress(checkpoint, &has_batches, err) ||
+        !checkpoint_get_document(checkpoint, MEANING_KEY, record, err))
+        return false;
+    json_object_set_new(*record, "hasBatches", json_boolean(has_batches));
+    return true;
+}
+
+// The way from one of a place's paths to its location, which the caller frees.
+static char *way_from(const json_t *place, const char *start_key)
+{
+    const char *start = document_text(place, start_key), *end = document_text(place, "location");
+    if (!start || !end)
+        return memory_strdup("");
+    size_t shared = 0, climbs = 0;
+    for (size_t i = 0; start[i] && start[i] == end[i]; i++)
+        shared = start[i] == '/' ? i : shared;
+    for (const char *at = start + shared; *at; at++)
+        climbs += *at == '/';
+    return memory_printf("%zu%s", climbs, end + shared);
+}
+
+static bool is_same_way(const json_t *then, const json_t *now, const char *start_key)
+{
+    char *old_way = way_from(then, start_key), *new_way = way_from(now, start_key);
+    bool is_same = strcmp(old_way, new_way) == 0;
+    free(old_way);
+    free(new_way);
+    return is_same;
+}
+
+bool meaning_is_same_place(const json_t *then, const json_t *now)
+{
+    const char *old_path = document_text(then, "location");
+    const char *new_path = document_text(now, "location");
+    if (!old_path || !new_path)
+        return old_path == new_path;
+    if (strcmp(old_path, new_path) == 0 || is_same_way(then, now, "root"))
+        return true;
+    struct stat old_folder, new_folder;
+    // The project may have moved and left its checkpoint behind.
+    if (stat(old_path, &old_folder) != 0)
+        return is_same_way(then, now, "file");
+    return stat(new_path, &new_folder) == 0 && old_folder.st_dev == new_folder.st_dev &&
+           old_folder.st_ino == new_folder.st_ino;
+}
+
+static bool has_same(const json_t *then, const json_t *now, const char *key)
+{
+    return json_equal(json_object_get(then, key), json_object_get(now, key));
+}
+
+static const char *shown(const json_t *record, const char *key)
+{
+    return document_text(record, key) ? document_text(record, key) : "none";
+}
+
+static bool check_identity(const json_t *then, const json_t *now, const plan_t *plan,
+                           const plan_actor_t *actor, err_t *err)
+{
+    const char *key = !has_same(then, now, "format")      ? "format"
+                      : !meaning_is_same_place(then, now) ? "location"
+                                                          : NULL;
+    if (!key)
+        return true;
+    bool is_source = actor->kind->role == PLAN_SOURCE;
+    const char *noun = strcmp(key, "format") == 0 ? key : is_source ? "folder" : "table";
+    err_write(err, ERR_CONFIG, "%s '%s': its checkpoint is for the %s %s, not %s",
+              shown(now, "role"), actor->name, noun, shown(then, key), shown(now, key));
+    return err_hint(err, "undo the edit, or %s with 'weir reset %s %s'",
+                    is_source ? "start a new stream" : "fill it from the beginning", plan->path,
+                    actor->name);
+}
+
+// Positions are kept under an input's name, so under a new one all of its rows would come again.
+static bool check_inputs(const json_t *then, const json_t *now, const plan_t *plan,
+                         const plan_actor_t *actor, err_t *err)
+{
+    json_t *former = json_object_get(then, "inputs"), *present = json_object_get(now, "inputs");
+    const char *old_name, *new_name;
+    json_t *old_place, *new_place;
+    json_object_foreach (present, new_name, new_place) {
+        json_object_foreach (former, old_name, old_place) {
+            if (!json_object_get(former, new_name) && !json_object_get(present, old_name) &&
+                meaning_is_same_place(old_place, new_place))
+                return err_set(err, ERR_CONFIG,
+                               "%s '%s': it has the rows of %s from the source '%s', and '%s' "
+                               "would send them again; keep the old name, or load the table afresh "
+                               "with 'weir reset %s %s --truncate'",
+                               shown(now, "role"), actor->name, shown(new_place, "location"),
+                               old_name, new_name, plan->path, actor->name);
+        }
+    }
+    return true;
+}
+
+bool meaning_check(const json_t *then, const plan_t *plan, const plan_actor_t *actor, err_t *err)
+{
+    if (!then || actor->kind->role == PLAN_FANOUT)
+        return true;
+    json_t *now = meaning_of(plan, actor);
+    bool ok = has_same(then, now, "role") ||
+              err_set(err, ERR_CONFIG,
+                      "checkpoint %s belongs to a %s, and %s is a %s; give it "
+                      "another name",
+                      actor->checkpoint, shown(then, "role"), actor->name, shown(now, "role"));
+    ok =
+        ok && (!document_flag(then, "hasBatches") || (check_identity(then, now, plan, actor, err) &&
+                                                      check_inputs(then, now, plan, actor, err)));
+    json_decref(now);
+    return ok;
+}
+
+bool meaning_adopt(checkpoint_t *checkpoint, const plan_t *plan, const plan_actor_t *actor,
+                   changes_t *changes, err_t *err)
+{
+    json_t *then, *now = meaning_of(plan, actor);
+    bool ok = meaning_load(checkpoint, &then, err) && meaning_check(then, plan, actor, err);
+    // An input may be taken out in one edit, and come back under another name in a later one.
+    if (document_flag(then, "hasBatches"))
+        json_object_update_missing(json_object_get(now, "inputs"), json_object_get(then, "inputs"));
+    if (ok)
+        changes_put_document(changes, MEANING_KEY, now);
+    json_decref(then);
+    json_decref(now);
+    return ok;
+}

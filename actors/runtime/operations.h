@@ -1,0 +1,60 @@
+// runtime/operations.h: what a kind of actor offers to commands that work on its stored state.
+//
+// These run outside the actor's process, and block. Those that change something are called with
+// the actor's lock held; the others only read, and may be called while it runs.
+#pragma once
+#include "base/buffer.h"
+#include "base/id.h"
+#include "plan/plan.h"
+
+#define SURVEY_NOTHING UINT64_MAX
+
+typedef enum {
+    SURVEY_COUNT,    // looks at the checkpoint alone
+    SURVEY_PRESENCE, // also that the input is still there
+    SURVEY_CONTENT,  // also that it has not changed, which may mean reading it all
+} survey_depth_t;
+
+// The stored batches of a stream, from some batch on.
+typedef struct {
+    id_text_t stream; // empty if the source has never run
+    int64_t batches, files, bytes;
+} survey_t;
+
+typedef enum { RESET_PLAIN, RESET_TRUNCATE, RESET_KEEP, RESET_FROM_TABLE } reset_mode_t;
+
+typedef struct {
+    id_text_t stream; // that the input has, or empty if it will start a new one
+    bool is_left_alone;
+    uint64_t next_batch; // out: where it will go on from, or SURVEY_NOTHING
+} reset_input_t;
+
+typedef struct {
+    reset_mode_t mode;
+    reset_input_t *inputs;
+    buffer_t account; // out: what will happen to the target, a sentence a line
+} reset_t;
+
+// A kind fills in those of its role.
+typedef struct {
+    // Fails with ERR_REFUSED, naming the input, if one of those batches cannot be made again.
+    bool (*survey)(const plan_actor_t *source, uint64_t from_batch, survey_depth_t depth,
+                   survey_t *survey, err_t *err);
+    // Takes an input out of every stored batch, and marks it as passed over, all or nothing. Says
+    // what it did in `account`; with NULL for that, it only checks that there is such an input.
+    bool (*skip)(const plan_actor_t *source, const char *input, buffer_t *account, err_t *err);
+
+    // The first batch of an input that the sink's checkpoint does not show as committed.
+    bool (*next_batch)(const plan_actor_t *sink, size_t input, uint64_t *batch, err_t *err);
+    // Says what a reset would do, or refuses it.
+    bool (*foresee_reset)(const plan_actor_t *sink, reset_t *reset, err_t *err);
+    // Does it to the target, all or nothing. The sink's checkpoint has been erased by now.
+    bool (*reset)(const plan_actor_t *sink, reset_t *reset, err_t *err);
+} operations_t;
+
+// Whether a sink is to leave out the batches that were made before it first ran.
+static inline bool operations_starts_now(const plan_actor_t *sink)
+{
+    const char *start = document_text(sink->options, "startFrom");
+    return start && strcmp(start, "now") == 0;
+}

@@ -1,0 +1,212 @@
+// supervisor/edits.c: judges a plan by the records in its checkpoints, before any actor starts.
+#include "supervisor/edits.h"
+#include "runtime/actor.h"
+#include "runtime/meaning.h"
+#include "supervisor/command.h"
+#include "supervisor/kinds.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef json_t *errand_fn(const void *context);
+
+// Runs it in a child, which a checkpoint that has been cut short may kill. NULL if that happens.
+static json_t *run_apart(errand_fn *errand, const void *context)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return NULL;
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        _exit(json_dumpfd(errand(context), ends[1], JSON_COMPACT) != 0);
+    }
+    close(ends[1]);
+    FILE *from_child = fdopen(ends[0], "r");
+    WEIR_ASSERT(from_child);
+    json_t *result = json_loadf(from_child, 0, NULL);
+    fclose(from_child);
+    if (child > 0)
+        waitpid(child, NULL, 0);
+    return result;
+}
+
+static json_t *read_record(const void *folder)
+{
+    err_t ignored;
+    json_t *record = NULL;
+    checkpoint_t *checkpoint = checkpoint_open(folder, false, &ignored);
+    bool ok = checkpoint && meaning_load(checkpoint, &record, &ignored);
+    checkpoint_destroy(&checkpoint);
+    return ok ? record : NULL;
+}
+
+edits_t edits_open(const plan_t *plan)
+{
+    edits_t self = {plan, json_object()};
+    DIR *root = opendir(plan->checkpoint);
+    for (const struct dirent *entry; root && (entry = readdir(root));) {
+        char *folder = memory_printf("%s/%s", plan->checkpoint, entry->d_name);
+        // No source or sink has a dot in its name.
+        if (!strchr(entry->d_name, '.'))
+            json_object_set_new(self.records, entry->d_name, run_apart(read_record, folder));
+        free(folder);
+    }
+    if (root)
+        closedir(root);
+    return self;
+}
+
+void edits_close(edits_t *self)
+{
+    json_decref(self->records);
+}
+
+static bool is_new(const edits_t *self, const plan_actor_t *actor)
+{
+    return !json_object_get(self->records, actor->name) && !command_resumes(actor);
+}
+
+// A sink's name is in its table's txns, so under another it would not know the rows for its own.
+static bool check_not_renamed(const edits_t *self, const plan_actor_t *sink, err_t *err)
+{
+    json_t *now = meaning_of(self->plan, sink), *then;
+    const char *name, *former = NULL;
+    json_object_foreach (self->records, name, then) {
+        if (!plan_find_actor(self->plan, name) && document_flag(then, "hasBatches") &&
+            meaning_is_same_place(then, now))
+            former = name;
+    }
+    json_decref(now);
+    if (!former || document_flag(sink->options, "appendToExisting"))
+        return true;
+    return err_set(
+        err, ERR_CONFIG,
+        "sink '%s': %s was written by the sink '%s', and a new sink would add all of its "
+        "input again; keep the old name, or load the table afresh with 'weir reset %s %s "
+        "--truncate'",
+        sink->name, sink->location, former, self->plan->path, sink->name);
+}
+
+static json_t *find_gap(const void *source)
+{
+    err_t err;
+    survey_t survey;
+    const operations_t *operations = actor_operations(source);
+    bool ok = !operations->survey || operations->survey(source, 0, SURVEY_PRESENCE, &survey, &err);
+    return ok ? NULL : json_pack("{so}", "gap", document_string(err.text));
+}
+
+static bool check_history(const edits_t *self, const plan_actor_t *sink, err_t *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < sink->input_count; i++) {
+        const plan_actor_t *source = plan_origin(sink->inputs[i]);
+        bool has_batches =
+            document_flag(json_object_get(self->records, source->name), "hasBatches");
+        json_t *found = has_batches ? run_apart(find_gap, source) : NULL;
+        if (found)
+            ok = err_set(
+                err, ERR_CONFIG,
+                "sink '%s' is new, and needs all that '%s' has read, but %s; put that back, "
+                "or give the sink `startFrom: now` and copy the older rows into its table "
+                "from one that has them, such as the bronze table",
+                sink->name, source->name, document_text(found, "gap"));
+        json_decref(found);
+    }
+    return ok;
+}
+
+static bool starts_from_beginning(const edits_t *self, const plan_actor_t *actor)
+{
+    return actor_operations(actor)->reset && is_new(self, actor) && !operations_starts_now(actor);
+}
+
+static bool has_table(const plan_actor_t *sink)
+{
+    return access(sink->location, F_OK) == 0;
+}
+
+bool edits_judge(const edits_t *self, const plan_actor_t *actor, err_t *err)
+{
+    if (starts_from_beginning(self, actor))
+        return !has_table(actor) || check_not_renamed(self, actor, err);
+    return meaning_check(json_object_get(self->records, actor->name), self->plan, actor, err);
+}
+
+bool edits_check_history(const edits_t *self, const plan_actor_t *actor, err_t *err)
+{
+    // With its table there, it may only have lost its checkpoint, and then needs no history.
+    return !starts_from_beginning(self, actor) || has_table(actor) ||
+           check_history(self, actor, err);
+}
+
+const char *edits_describe(const edits_t *self, const plan_actor_t *actor, arena_t *arena)
+{
+    const json_t *then = json_object_get(self->records, actor->name);
+    if (!then)
+        return is_new(self, actor) ? "new" : "resumes";
+    json_t *now = meaning_of(self->plan, actor), *value;
+    json_t *old_parts = json_object_get(then, "parts"), *new_parts = json_object_get(now, "parts");
+    json_t *all_parts = json_copy(old_parts);
+    json_object_update(all_parts, new_parts);
+    const char *name, *edited = NULL;
+    json_object_foreach (all_parts, name, value) {
+        if (!json_equal(json_object_get(old_parts, name), json_object_get(new_parts, name)))
+            edited = arena_printf(arena, "%s%s%s", edited ? edited : "", edited ? ", " : "", name);
+    }
+    json_decref(all_parts);
+    json_decref(now);
+    return edited ? arena_printf(arena, "resumes, with edits from the next batch: %s", edited)
+                  : "resumes";
+}
+
+// A pipeline may be renamed, or its file moved. Only if both differ, and the other file still
+// leads here, are there two.
+static bool is_of_other_pipeline(const plan_t *plan, const json_t *record)
+{
+    const char *name = document_text(record, "pipeline"), *file = document_text(record, "file");
+    if (!name || !file || strcmp(name, plan->name) == 0 || strcmp(file, plan->path) == 0)
+        return false;
+    err_t ignored;
+    plan_t *other =
+        plan_load(&(plan_request_t){file, kinds_all(), .without_actors = true}, &ignored);
+    bool is_rival = other && strcmp(other->checkpoint, plan->checkpoint) == 0;
+    plan_destroy(&other);
+    return is_rival;
+}
+
+bool edits_check_owner(const edits_t *self, err_t *err)
+{
+    const char *name;
+    json_t *record;
+    json_object_foreach (self->records, name, record) {
+        if (is_of_other_pipeline(self->plan, record))
+            return err_set(err, ERR_CONFIG,
+                           "checkpoint %s belongs to the pipeline '%s' in %s; give each pipeline a "
+                           "'checkpointLocation' of its own",
+                           self->plan->checkpoint, document_text(record, "pipeline"),
+                           document_text(record, "file"));
+    }
+    return true;
+}
+
+bool edits_judge_all(const edits_t *self, err_t *err)
+{
+    bool ok = edits_check_owner(self, err);
+    for (size_t i = 0; ok && i < self->plan->actor_count; i++)
+        ok = edits_judge(self, &self->plan->actors[i], err);
+    return ok;
+}
+
+bool edits_check(const plan_t *plan, err_t *err)
+{
+    edits_t self = edits_open(plan);
+    bool ok = edits_judge_all(&self, err);
+    for (size_t i = 0; ok && i < plan->actor_count; i++)
+        ok = edits_check_history(&self, &plan->actors[i], err);
+    edits_close(&self);
+    return ok;
+}

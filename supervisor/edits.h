@@ -1,0 +1,28 @@
+// supervisor/edits.h: what a plan means for the checkpoints that are there. Writes nothing.
+#pragma once
+#include "base/arena.h"
+#include "plan/plan.h"
+
+typedef struct {
+    const plan_t *plan;
+    json_t *records; // from each folder's name to its record; see runtime/meaning.h
+} edits_t;
+
+// Opens the checkpoints in a process of its own, so that no damage there can harm this one. One
+// that cannot be read counts as having no record, and its actor will say what is wrong.
+edits_t edits_open(const plan_t *plan);
+void edits_close(edits_t *self);
+
+// Fails with ERR_CONFIG and the way forward if the actor must not start.
+MUST_USE bool edits_judge(const edits_t *self, const plan_actor_t *actor, err_t *err);
+// Fails likewise for a new sink whose sources can no longer make their first batches.
+MUST_USE bool edits_check_history(const edits_t *self, const plan_actor_t *actor, err_t *err);
+// "new", "resumes", or that and what has been edited.
+const char *edits_describe(const edits_t *self, const plan_actor_t *actor, arena_t *arena);
+
+// Fails if the checkpoint is that of another pipeline.
+MUST_USE bool edits_check_owner(const edits_t *self, err_t *err);
+// That, and edits_judge for each actor.
+MUST_USE bool edits_judge_all(const edits_t *self, err_t *err);
+// All the checks, for all actors.
+MUST_USE bool edits_check(const plan_t *plan, err_t *err);

@@ -1,0 +1,217 @@
+// supervisor/reset.c: `weir reset`.
+//
+// Every check comes before the first change. Checkpoints are erased before any table is touched,
+// and a sink with no checkpoint goes by its table. So wherever a crash falls, each sink either
+// stands where it did, or has been reset, or refuses to go on until it is.
+#include "base/fail_point.h"
+#include "runtime/actor.h"
+#include "supervisor/command.h"
+#include "supervisor/edits.h"
+#include "supervisor/hold.h"
+#include "supervisor/print.h"
+#include "supervisor/roster.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const plan_t *plan;
+    const plan_actor_t *actor;
+    reset_mode_t mode;
+} request_t;
+
+static bool read_request(request_t *self, const invocation_t *invocation, err_t *err)
+{
+    static const flag_t flags[] = {[RESET_TRUNCATE] = FLAG_TRUNCATE,
+                                   [RESET_KEEP] = FLAG_KEEP,
+                                   [RESET_FROM_TABLE] = FLAG_FROM_TABLE};
+    *self = (request_t){invocation->plan, invocation->actor, RESET_PLAIN};
+    for (reset_mode_t mode = RESET_TRUNCATE; mode <= RESET_FROM_TABLE; mode++) {
+        if (invocation->flags[flags[mode]] && self->mode != RESET_PLAIN)
+            return err_set(err, ERR_CONFIG, "give only one of --truncate, --keep and --from-table");
+        if (invocation->flags[flags[mode]])
+            self->mode = mode;
+    }
+    plan_role_t role = self->actor->kind->role;
+    if (role == PLAN_FANOUT)
+        return err_set(err, ERR_CONFIG,
+                       "a fan-out stores nothing; reset its source or one of its sinks");
+    if (role == PLAN_SOURCE && self->mode == RESET_FROM_TABLE)
+        return err_set(err, ERR_CONFIG, "--from-table is for a sink, and '%s' is a source",
+                       self->actor->name);
+    edits_t edits = edits_open(self->plan);
+    bool ok = command_can_see(self->plan, err) && edits_check_owner(&edits, err);
+    // The batches of a source that is refused are not of the input that the file now names.
+    for (size_t i = 0; ok && i < self->actor->input_count; i++)
+        ok = edits_judge(&edits, plan_origin(self->actor->inputs[i]), err);
+    edits_close(&edits);
+    return ok;
+}
+
+// The named actor, and with a source the sinks whose rows the request decides on.
+static bool is_reset(const request_t *self, const plan_actor_t *actor)
+{
+    return actor == self->actor || (self->mode != RESET_PLAIN && actor->kind->role == PLAN_SINK &&
+                                    command_is_fed_by(actor, self->actor));
+}
+
+static bool survey_input(const plan_actor_t *source, uint64_t from_batch, survey_t *survey,
+                         err_t *err)
+{
+    *survey = (survey_t){0};
+    const operations_t *operations = actor_operations(source);
+    return !operations->survey ||
+           operations->survey(source, from_batch, SURVEY_CONTENT, survey, err);
+}
+
+static bool prepare(const request_t *self, const plan_actor_t *sink, reset_t *reset, err_t *err)
+{
+    *reset = (reset_t){self->mode, .inputs = NEW(reset_input_t, sink->input_count)};
+    for (size_t i = 0; i < sink->input_count; i++) {
+        const plan_actor_t *source = plan_origin(sink->inputs[i]);
+        survey_t survey = {0};
+        if (source != self->actor && !survey_input(source, SURVEY_NOTHING, &survey, err))
+            return false;
+        reset->inputs[i].stream = survey.stream;
+        reset->inputs[i].is_left_alone =
+            self->mode == RESET_KEEP && sink != self->actor && source != self->actor;
+    }
+    return true;
+}
+
+static bool foresee_input(const plan_actor_t *sink, const plan_actor_t *source, uint64_t batch,
+                          buffer_t *account, err_t *err)
+{
+    survey_t survey;
+    if (!survey_input(source, batch, &survey, err))
+        return err_context(err, "'%s' would need the batches of '%s' from %" PRIu64 " on",
+                           sink->name, source->name, batch) ||
+               err_hint(err, "nothing was changed; put that back, or first give up its rows with "
+                             "'weir skip'");
+    buffer_printf(account,
+                  "'%s' will go on from batch %" PRIu64 " of '%s', and have %s (%s) read again.\n",
+                  sink->name, batch, source->name, phrase_counted(survey.files, "file").text,
+                  phrase_bytes(survey.bytes).text);
+    return true;
+}
+
+static bool foresee_sink(const request_t *self, const plan_actor_t *sink, buffer_t *account,
+                         err_t *err)
+{
+    const operations_t *operations = actor_operations(sink);
+    reset_t reset;
+    bool ok = prepare(self, sink, &reset, err) &&
+              (!operations->foresee_reset || operations->foresee_reset(sink, &reset, err));
+    buffer_append(account, reset.account.data, reset.account.size);
+    for (size_t i = 0; ok && i < sink->input_count; i++) {
+        const plan_actor_t *source = plan_origin(sink->inputs[i]);
+        if (source != self->actor && reset.inputs[i].next_batch != SURVEY_NOTHING)
+            ok = foresee_input(sink, source, reset.inputs[i].next_batch, account, err);
+    }
+    buffer_free(&reset.account);
+    free(reset.inputs);
+    return ok;
+}
+
+static bool foresee(const request_t *self, buffer_t *account, err_t *err)
+{
+    const plan_t *plan = self->plan;
+    if (self->actor->kind->role == PLAN_SOURCE)
+        buffer_printf(
+            account,
+            "'%s' will forget what it has read, and start a new stream of all that is in %s.\n",
+            self->actor->name, self->actor->location);
+    for (const plan_actor_t *sink = plan->actors; sink < plan->actors + plan->actor_count; sink++) {
+        if (sink->kind->role != PLAN_SINK)
+            continue;
+        if (is_reset(self, sink) && !foresee_sink(self, sink, account, err))
+            return false;
+        if (!is_reset(self, sink) && command_is_fed_by(sink, self->actor))
+            buffer_printf(
+                account,
+                "If '%s' has rows of the old stream, it will refuse the new one until 'weir "
+                "reset %s %s' with --truncate or --keep.\n",
+                sink->name, plan->path, sink->name);
+    }
+    return true;
+}
+
+static bool is_edited_while_running(const plan_t *plan)
+{
+    json_t *status = roster_ask_status(plan, CONTROL_SUPERVISOR, plan->checkpoint);
+    bool is_edited = status && document_integer(status, "edition") != roster_edition(plan);
+    json_decref(status);
+    return is_edited;
+}
+
+static bool confirm(buffer_t *account, bool is_granted, err_t *err)
+{
+    char *rest = buffer_text(account);
+    for (const char *line; (line = strsep(&rest, "\n")) && *line;)
+        print_line(stdout, "%s", line);
+    fflush(stdout);
+    if (is_granted)
+        return true;
+    if (!isatty(STDIN_FILENO))
+        return err_set(err, ERR_CONFIG,
+                       "nothing was changed, since there is no terminal to ask on; add --yes");
+    fputs("Go on? [y/N] ", stderr);
+    char answer[16] = "";
+    if (fgets(answer, sizeof answer, stdin))
+        answer[strcspn(answer, "\r\n")] = '\0';
+    return option_find_choice("y|yes", answer).size > 0 ||
+           err_set(err, ERR_REFUSED, "nothing was changed");
+}
+
+static bool reset_target(const request_t *self, const plan_actor_t *sink, err_t *err)
+{
+    reset_t reset;
+    bool ok = prepare(self, sink, &reset, err) && FAIL_POINT("reset.before_commit", err) &&
+              actor_operations(sink)->reset(sink, &reset, err) &&
+              FAIL_POINT("reset.after_commit", err);
+    free(reset.inputs);
+    return ok;
+}
+
+static bool apply(const request_t *self, err_t *err)
+{
+    const plan_actor_t *first = self->plan->actors, *end = first + self->plan->actor_count;
+    for (const plan_actor_t *actor = first; actor < end; actor++) {
+        if (is_reset(self, actor) &&
+            !(FAIL_POINT("reset.before_erase", err) && checkpoint_erase(actor->checkpoint, err)))
+            return false;
+    }
+    for (const plan_actor_t *actor = first; actor < end; actor++) {
+        if (is_reset(self, actor) && actor_operations(actor)->reset &&
+            !reset_target(self, actor, err))
+            return err_hint(err, "run the same command again");
+    }
+    return true;
+}
+
+exit_status_t command_reset(const invocation_t *invocation)
+{
+    const plan_t *plan = invocation->plan;
+    err_t err;
+    request_t request;
+    buffer_t account = {0};
+    bool ok = read_request(&request, invocation, &err) && foresee(&request, &account, &err);
+    bool reloads = ok && is_edited_while_running(plan);
+    if (reloads)
+        buffer_append_text(
+            &account, "The edits in the pipeline file will be applied too, as by 'weir reload'.\n");
+    ok = ok && confirm(&account, invocation->flags[FLAG_YES], &err);
+    buffer_free(&account);
+    if (!ok)
+        return command_fail(&err);
+
+    hold_t hold = hold_new(plan);
+    for (size_t i = 0; i < plan->actor_count; i++) {
+        if (is_reset(&request, &plan->actors[i]))
+            hold_add(&hold, &plan->actors[i]);
+    }
+    ok = hold_take(&hold, &err) && apply(&request, &err);
+    if (ok)
+        print_line(stdout, "'%s' has been reset.", request.actor->name);
+    exit_status_t status = ok ? STATUS_DONE : command_fail(&err);
+    return hold_release(&hold, reloads, &err) ? status : command_fail(&err);
+}

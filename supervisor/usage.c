@@ -58,17 +58,17 @@ static const struct {
     const char *value; // as help shows it, if it takes one; "a|b" allows only those
 } flags[FLAG_COUNT] = {
     [FLAG_AVAILABLE_NOW] = {"--available-now",
-                            "Take what is there and end, whatever the triggers say"},
-    [FLAG_FAIL_FAST] = {"--fail-fast", "Stop all actors when one fails for good"},
-    [FLAG_WATCH] = {"--watch", "Show it again every second"},
-    [FLAG_CHECK] = {"--check", "Exit with 1 unless every actor is running or has finished"},
-    [FLAG_ANY] = {"--any", "Return as soon as one of them has ended"},
-    [FLAG_TRUNCATE] = {"--truncate", "Empty the table, and load it afresh"},
-    [FLAG_KEEP] = {"--keep", "Keep the table's rows, and add everything again"},
-    [FLAG_FROM_TABLE] = {"--from-table", "Go on from where a restored table stands"},
-    [FLAG_YES] = {"--yes", "Do not ask"},
-    [FLAG_FILE] = {"--file", "The file, as its error names it", "PATH"},
-    [FLAG_JSON] = {"--json", "Print JSON, in the shape of Spark's StreamingQuery"},
+                            .help = "Take what is there and end, whatever the triggers say"},
+    [FLAG_FAIL_FAST] = {"--fail-fast", .help = "Stop all actors when one fails for good"},
+    [FLAG_WATCH] = {"--watch", .help = "Show it again every second"},
+    [FLAG_CHECK] = {"--check", .help = "Exit with 1 unless every actor is running or has finished"},
+    [FLAG_ANY] = {"--any", .help = "Return as soon as one of them has ended"},
+    [FLAG_TRUNCATE] = {"--truncate", .help = "Empty the table, and load it afresh"},
+    [FLAG_KEEP] = {"--keep", .help = "Keep the table's rows, and add everything again"},
+    [FLAG_FROM_TABLE] = {"--from-table", .help = "Go on from where a restored table stands"},
+    [FLAG_YES] = {"--yes", .help = "Do not ask"},
+    [FLAG_FILE] = {"--file", .help = "The file, as its error names it", "PATH"},
+    [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},
 };
 
 static void print_help(void)

@@ -41,7 +41,7 @@ const json_step_t *json_path_parse(span_t text, buffer_t *steps)
         if (!take_step(&text, BUFFER_PUSH(steps, json_step_t)))
             return NULL;
     }
-    *BUFFER_PUSH(steps, json_step_t) = (json_step_t){JSON_STEP_END};
+    *BUFFER_PUSH(steps, json_step_t) = (json_step_t){.kind = JSON_STEP_END};
     return BUFFER_ITEMS(steps, json_step_t);
 }
 

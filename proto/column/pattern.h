@@ -17,6 +17,8 @@ MUST_USE const pattern_t *pattern_compile(arena_t *arena, const char *text, err_
 // text does not match, or names a time that does not exist.
 MUST_USE bool pattern_parse(const pattern_t *self, const type_t *type, span_t text,
                             const zone_t *zone, scalar_t *value);
+// As pattern_parse for TIMESTAMP_NTZ, but drops a zone that the text names.
+MUST_USE bool pattern_parse_clock(const pattern_t *self, span_t text, int64_t *local_us);
 
 // Appends a date, or a timestamp of either kind, as clocks in `zone` show it. weir has no table of
 // names such as "Central European Time", so outside UTC `z` prints what `VV` does.

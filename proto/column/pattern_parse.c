@@ -96,8 +96,7 @@ static bool read_step(reading_t *reading, const step_t *step)
 {
     switch (step->kind) {
     case STEP_LITERAL:
-        return cursor_take(&reading->rest, step->letter) ||
-               cursor_take_word(&reading->rest, &step->letter, 1);
+        return cursor_take_word(&reading->rest, &step->letter, 1);
     case STEP_NUMBER:
         return read_number(reading, step);
     case STEP_YEAR:
@@ -114,6 +113,8 @@ static bool read_step(reading_t *reading, const step_t *step)
 static bool read_steps(reading_t *reading, const step_t *steps, uint32_t count)
 {
     for (const step_t *step = steps; step < steps + count; step++) {
+        if (step->kind == STEP_LITERAL && cursor_take(&reading->rest, step->letter))
+            continue;
         if (step->kind == STEP_SECTION) {
             reading_t attempt = *reading;
             if (read_steps(&attempt, step + 1, step->count))
@@ -145,33 +146,47 @@ static bool resolve(reading_t *reading)
            set_part(reading, PART_HOUR, parts[PART_HALF_DAY] * 12 + parts[PART_HOUR_OF_HALF_DAY]);
 }
 
-bool pattern_parse(const pattern_t *self, const type_t *type, span_t text, const zone_t *zone,
-                   scalar_t *value)
+// Reads all of the text, and gives what its clock shows.
+static bool read_clock(reading_t *reading, const pattern_t *pattern, int64_t *local_us)
 {
-    reading_t reading = {
-        text, {[PART_YEAR] = 1970, [PART_MONTH] = 1, [PART_DAY] = 1}, .zone = zone};
-    if (text.size == 0 || !read_steps(&reading, self->steps, self->step_count) ||
-        reading.rest.size > 0 || !resolve(&reading))
+    int32_t *parts = reading->parts;
+    parts[PART_YEAR] = 1970;
+    parts[PART_MONTH] = parts[PART_DAY] = 1;
+    if (reading->rest.size == 0 || !read_steps(reading, pattern->steps, pattern->step_count) ||
+        reading->rest.size > 0 || !resolve(reading))
         return false;
 
-    const int32_t *parts = reading.parts;
     calendar_time_t time = {{parts[PART_YEAR], parts[PART_MONTH], parts[PART_DAY]},
                             parts[PART_HOUR],
                             parts[PART_MINUTE],
                             parts[PART_SECOND],
                             parts[PART_MICROSECOND]};
-    int64_t local_us;
-    if (!calendar_to_us(time, &local_us))
+    if (!calendar_to_us(time, local_us))
         return false;
-    int64_t days = calendar_floor(local_us, CALENDAR_DAY_US);
-    value->integer = type->kind == TYPE_DATE        ? days
-                     : type->kind == TYPE_TIMESTAMP ? zone_to_utc(reading.zone, local_us)
-                                                    : local_us;
+    int64_t days = calendar_floor(*local_us, CALENDAR_DAY_US);
     static const part_t redundant[] = {PART_ERA, PART_QUARTER, PART_WEEKDAY, PART_ALIGNED_WEEKDAY};
     for (const part_t *part = redundant; part < redundant + COUNT_OF(redundant); part++) {
-        if (has_part(&reading, *part) && parts[*part] != pattern_part(*part, &time, days))
+        if (has_part(reading, *part) && parts[*part] != pattern_part(*part, &time, days))
             return false;
     }
+    return true;
+}
+
+bool pattern_parse(const pattern_t *self, const type_t *type, span_t text, const zone_t *zone,
+                   scalar_t *value)
+{
+    reading_t reading = {text, .zone = zone};
+    int64_t local_us;
+    if (!read_clock(&reading, self, &local_us))
+        return false;
+    value->integer = type->kind == TYPE_DATE        ? calendar_floor(local_us, CALENDAR_DAY_US)
+                     : type->kind == TYPE_TIMESTAMP ? zone_to_utc(reading.zone, local_us)
+                                                    : local_us;
     // A wall clock has no place for a zone, and dropping it would change the meaning.
     return !(reading.has_zone && type->kind == TYPE_TIMESTAMP_NTZ);
+}
+
+bool pattern_parse_clock(const pattern_t *self, span_t text, int64_t *local_us)
+{
+    return read_clock(&(reading_t){.rest = text}, self, local_us);
 }

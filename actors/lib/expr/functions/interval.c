@@ -149,6 +149,12 @@ static bool bind_move(binding_t *binding, err_t *err)
 
 static bool bind_difference(binding_t *binding, err_t *err)
 {
+    // The difference is one of clock times, so a side that is such a time must stay as it is.
+    for (uint32_t i = 0; i < 2; i++) {
+        const type_t *side = binding_type(binding, i);
+        if (side->kind == TYPE_TIMESTAMP_NTZ && !binding_cast(binding, 1 - i, side, err))
+            return false;
+    }
     const type_t *type = binding_unify(binding, 0, 1, err);
     if (!type)
         return false;
@@ -172,11 +178,11 @@ static bool bind_sum(binding_t *binding, err_t *err)
     const type_t *left = binding_type(binding, 0), *right = binding_type(binding, 1);
     if (type_is_interval(right))
         return bind_move(binding, err);
-    if (type_is_interval(left) && right->kind == TYPE_VOID)
-        return binding_cast(binding, 1, left, err) && bind_move(binding, err);
-    bool is_days =
-        right->kind == TYPE_VOID || (type_is_integral(right) && right->kind != TYPE_LONG);
-    if (left->kind == TYPE_DATE && is_days)
+    if (right->kind == TYPE_VOID && (is_plus || type_is_interval(left))) {
+        const type_t *step = type_is_interval(left) ? left : whole_interval(TYPE_DAY_TIME);
+        return binding_cast(binding, 1, step, err) && bind_move(binding, err);
+    }
+    if (left->kind == TYPE_DATE && type_is_integral(right) && right->kind != TYPE_LONG)
         return binding_forward(binding, is_plus ? "date_add" : "date_sub", err);
     if (!is_plus && (type_is_datetime(left) || is_untyped(left)) &&
         (type_is_datetime(right) || is_untyped(right)))

@@ -162,6 +162,8 @@ static bool bind_unit(binding_t *binding, err_t *err)
 KERNEL(int64_t, timestamp_add)
 {
     int128_t step = (int128_t)call_long(call, 0, row) * timeline_unit_size(call->variant);
+    if (call->variant < UNIT_DAY)
+        return timeline_micros(call, row, call_long(call, 1, row) + step);
     return call->variant >= UNIT_MONTH ? timeline_move_months(call, 1, row, step)
                                        : timeline_move(call, 1, row, step);
 }

@@ -91,7 +91,11 @@ static int64_t parse(call_t *call, uint32_t row, const type_t *type)
 {
     const pattern_t *pattern = pattern_of(call, row);
     scalar_t value = {0};
-    if (pattern && !pattern_parse(pattern, type, call_bytes(call, 0, row), call->zone, &value))
+    if (!pattern)
+        return 0;
+    span_t text = call_bytes(call, 0, row);
+    if (type->kind == TYPE_TIMESTAMP_NTZ ? !pattern_parse_clock(pattern, text, &value.integer)
+                                         : !pattern_parse(pattern, type, text, call->zone, &value))
         return call_fail(
             call, row, "CANNOT_PARSE_TIMESTAMP",
             "%s is no time of the pattern %s; use try_to_timestamp to get NULL instead",

@@ -26,7 +26,9 @@ DAYS, MONTHS = "b * INTERVAL 1 DAY", "b * INTERVAL 1 MONTH"
 
 def test_signs(oracle):
     names = ["abs", "negative", "positive", "sign"]
-    oracle.check(NUMBERS, [f"{f}({x})" for f in names for x in [*NUMBERS, "NULL", DAYS, MONTHS]])
+    # Spark rounds to 34 digits when it negates a decimal; weir keeps them all.
+    columns = NUMBERS | {"w": decimal(34, 0), "t": decimal(34, 34)}
+    oracle.check(columns, [f"{f}({x})" for f in names for x in [*columns, "NULL", DAYS, MONTHS]])
 
 
 def test_rounding_to_whole_numbers(oracle):

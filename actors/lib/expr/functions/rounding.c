@@ -157,10 +157,12 @@ static const type_t *rounded_type(arena_t *arena, const type_t *decimal, int pla
 static bool bind_places(binding_t *binding, err_t *err)
 {
     scalar_t places = {0};
+    if (!binding_constant(binding, 1, &places) && binding->variant >= FLOOR)
+        return binding_fail(binding, err, "NON_FOLDABLE_ARGUMENT",
+                            "the scale must be a constant that is not null");
     if (!expr_as_constant(binding->arguments[1]))
         return binding_fail(binding, err, "DATATYPE_MISMATCH.NON_FOLDABLE_INPUT",
                             "the scale must be a constant");
-    (void)binding_constant(binding, 1, &places);
     const type_t *type = binding->type = binding_type(binding, 0);
     if (type->kind == TYPE_DECIMAL) {
         binding->type = rounded_type(binding->arena, type, clamp_places(places.integer));

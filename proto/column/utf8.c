@@ -14,8 +14,7 @@ utf8_check_t *utf8_checker(void)
     return utf8_check_portable;
 }
 
-// The offset of the first byte that belongs to no character, or the size if there is none.
-static size_t valid_size(span_t text)
+size_t utf8_valid_size(span_t text)
 {
     size_t at = 0;
     while (at < text.size) {
@@ -39,13 +38,13 @@ static size_t valid_size(span_t text)
 
 bool utf8_check_portable(span_t text)
 {
-    return valid_size(text) == text.size;
+    return utf8_valid_size(text) == text.size;
 }
 
 void utf8_repair(span_t text, buffer_t *out)
 {
     for (;;) {
-        size_t size = valid_size(text);
+        size_t size = utf8_valid_size(text);
         buffer_append(out, text.data, size);
         if (size == text.size)
             return;

@@ -9,6 +9,9 @@ typedef bool utf8_check_t(span_t text);
 utf8_check_t *utf8_checker(void);
 utf8_check_t utf8_check_portable, utf8_check_avx2;
 
+// The offset of the first byte that belongs to no character, or the size if there is none.
+size_t utf8_valid_size(span_t text);
+
 // Appends `text`, with each byte that belongs to no character written as \xNN.
 void utf8_repair(span_t text, buffer_t *out);
 

@@ -2,6 +2,14 @@
 //
 // The file that includes this defines FAMILY, so there is no guard.
 FAMILY(functions_predicate, "Predicates")
+FAMILY(functions_string_cut, "Measuring, searching and cutting strings")
+FAMILY(functions_string_build, "Joining and changing strings")
+FAMILY(functions_string_similar, "Similar strings")
+FAMILY(functions_string_format, "Formatting")
+FAMILY(functions_matching, "LIKE and regular expressions")
+FAMILY(functions_url, "URLs")
+FAMILY(functions_encoding, "Encodings")
+FAMILY(functions_hash, "Hashes")
 FAMILY(functions_time_values, "Making dates and timestamps")
 FAMILY(functions_time_text, "Dates and timestamps as text")
 FAMILY(functions_time_fields, "Fields of dates and timestamps")

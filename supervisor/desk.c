@@ -115,7 +115,7 @@ void desk_answer(desk_t *self, const json_t *question, zframe_t *route, int64_t 
         *BUFFER_PUSH(&self->waiters, waiter_t) = (waiter_t){zframe_dup(route), now_ms};
         return;
     }
-    err_t err;
+    err_t err = {0};
     json_t *answer = carry_out(self, question, now_ms, &err);
     if (answer)
         json_object_update_new(answer, crew_describe(self->crew));

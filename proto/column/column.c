@@ -89,6 +89,7 @@ static void *take_fixed(arena_t *arena, const column_t *self, const uint32_t *ro
     return taken;
 }
 
+// NULL if the rows hold too much.
 static uint32_t *take_offsets(arena_t *arena, const uint32_t *offsets, const uint32_t *rows,
                               uint32_t count)
 {
@@ -98,8 +99,7 @@ static uint32_t *take_offsets(arena_t *arena, const uint32_t *offsets, const uin
         total += rows[i] == COLUMN_NO_ROW ? 0 : offsets[rows[i] + 1] - offsets[rows[i]];
         taken[i + 1] = (uint32_t)total;
     }
-    WEIR_ASSERT(total <= INT32_MAX);
-    return taken;
+    return total <= COLUMN_SIZE_MAX ? taken : NULL;
 }
 
 static char *take_bytes(arena_t *arena, const column_t *self, const uint32_t *rows,
@@ -130,8 +130,8 @@ static const uint32_t *element_rows(arena_t *arena, const column_t *self, const 
     return elements;
 }
 
-static column_t take_flat(arena_t *arena, const column_t *self, const uint32_t *rows,
-                          uint32_t count)
+static bool take_flat(arena_t *arena, const column_t *self, const uint32_t *rows, uint32_t count,
+                      column_t *result)
 {
     const type_t *type = self->type;
     column_t taken = {.type = type, .length = count};
@@ -144,8 +144,9 @@ static column_t take_flat(arena_t *arena, const column_t *self, const uint32_t *
         taken.validity = taken.null_count > 0 ? validity : NULL;
     }
 
-    if (type_has_offsets(type))
-        taken.offsets = take_offsets(arena, self->offsets, rows, count);
+    if (type_has_offsets(type) &&
+        !(taken.offsets = take_offsets(arena, self->offsets, rows, count)))
+        return false;
     if (type->kind == TYPE_BOOLEAN) {
         taken.values = take_bits(arena, self->values, rows, count);
     } else if (type_is_bytes(type)) {
@@ -158,37 +159,82 @@ static column_t take_flat(arena_t *arena, const column_t *self, const uint32_t *
             count = taken.offsets[count];
         }
         column_t *children = ARENA_NEW(arena, column_t, type->field_count);
-        for (uint32_t i = 0; i < type->field_count; i++)
-            children[i] = column_take(arena, &self->children[i], rows, count);
+        for (uint32_t i = 0; i < type->field_count; i++) {
+            if (!column_try_take(arena, &self->children[i], rows, count, &children[i]))
+                return false;
+        }
         taken.children = children;
     }
-    return taken;
+    *result = taken;
+    return true;
 }
 
-column_t column_take(arena_t *arena, const column_t *self, const uint32_t *rows, uint32_t count)
+bool column_try_take(arena_t *arena, const column_t *self, const uint32_t *rows, uint32_t count,
+                     column_t *result)
 {
     if (self->encoding == COLUMN_FLAT)
-        return take_flat(arena, self, rows, count);
+        return take_flat(arena, self, rows, count, result);
     uint32_t *positions = arena_copy(arena, rows, count * sizeof *rows);
     for (uint32_t i = 0; i < count; i++) {
         if (positions[i] != COLUMN_NO_ROW)
             column_resolve(self, &positions[i]);
     }
-    return take_flat(arena, self->children, positions, count);
+    return take_flat(arena, self->children, positions, count, result);
 }
 
-column_t column_flatten(arena_t *arena, const column_t *self)
+bool column_try_flatten(arena_t *arena, const column_t *self, column_t *result)
 {
     if (self->encoding != COLUMN_FLAT) {
         const uint32_t *positions = self->encoding == COLUMN_DICTIONARY
                                         ? self->values
                                         : ARENA_NEW(arena, uint32_t, self->length);
-        return take_flat(arena, self->children, positions, self->length);
+        return take_flat(arena, self->children, positions, self->length, result);
     }
-    column_t flat = *self;
     column_t *children = ARENA_NEW(arena, column_t, self->type->field_count);
-    for (uint32_t i = 0; i < self->type->field_count; i++)
-        children[i] = column_flatten(arena, &self->children[i]);
-    flat.children = children;
+    for (uint32_t i = 0; i < self->type->field_count; i++) {
+        if (!column_try_flatten(arena, &self->children[i], &children[i]))
+            return false;
+    }
+    *result = *self;
+    result->children = children;
+    return true;
+}
+
+column_t column_take(arena_t *arena, const column_t *self, const uint32_t *rows, uint32_t count)
+{
+    column_t taken;
+    bool fits = column_try_take(arena, self, rows, count, &taken);
+    WEIR_ASSERT(fits);
+    return taken;
+}
+
+column_t column_flatten(arena_t *arena, const column_t *self)
+{
+    column_t flat;
+    bool fits = column_try_flatten(arena, self, &flat);
+    WEIR_ASSERT(fits);
     return flat;
+}
+
+column_t column_view(arena_t *arena, const column_t *self, const uint32_t *rows, uint32_t count)
+{
+    column_t view = *self;
+    if (self->encoding == COLUMN_FLAT) {
+        view = (column_t){self->type, COLUMN_DICTIONARY, .values = rows,
+                          .children = arena_copy(arena, self, sizeof *self)};
+    } else if (self->encoding == COLUMN_DICTIONARY) {
+        uint32_t *positions = arena_alloc(arena, count * sizeof *positions);
+        for (uint32_t i = 0; i < count; i++)
+            positions[i] = ((const uint32_t *)self->values)[rows[i]];
+        view.values = positions;
+    }
+    view.length = count;
+    return view;
+}
+
+column_t column_repeat(arena_t *arena, const column_t *one_row, uint32_t length)
+{
+    column_t *value = ARENA_NEW(arena, column_t, 1);
+    *value = column_flatten(arena, one_row);
+    return (column_t){one_row->type, COLUMN_CONSTANT, length, .children = value};
 }

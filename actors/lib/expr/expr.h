@@ -21,6 +21,7 @@ struct expr_scope {
     bool (*intercept)(const expr_scope_t *self, const ast_t *node, const expr_t **bound,
                       err_t *err);
     void *context;
+    const struct expr_names *locals; // the binder's own; NULL at first
 };
 
 // Fails with ERR_CONFIG.

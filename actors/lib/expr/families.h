@@ -1,7 +1,13 @@
 // expr/families.h: the tables of functions, each with its heading in docs/functions.md.
 //
 // The file that includes this defines FAMILY, so there is no guard.
+FAMILY(functions_arithmetic, "Arithmetic")
+FAMILY(functions_bitwise, "Bits")
+FAMILY(functions_comparison, "Comparisons")
 FAMILY(functions_predicate, "Predicates")
+FAMILY(functions_conditional, "Conditionals")
+FAMILY(functions_conversion, "Casts")
+FAMILY(functions_extraction, NULL)
 FAMILY(functions_string_cut, "Measuring, searching and cutting strings")
 FAMILY(functions_string_build, "Joining and changing strings")
 FAMILY(functions_string_similar, "Similar strings")

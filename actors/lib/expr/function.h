@@ -34,7 +34,7 @@ enum {
     FUNCTION_SEES_NULLS = 1 << 0,
     // call_fail makes the row null. A try_ form is a second row with this flag.
     FUNCTION_TRY = 1 << 1,
-    // The arguments are evaluated only by call_evaluate, or only where `rewrite` gets to them.
+    // The arguments are evaluated only by call_evaluate.
     FUNCTION_LAZY = 1 << 2,
     // Reads or writes the expr_run_t, so is never folded, and runs for each row.
     FUNCTION_VOLATILE = 1 << 3,
@@ -43,6 +43,7 @@ enum {
 };
 
 typedef struct binding binding_t;
+typedef struct lambda lambda_t;
 typedef bool function_bind_t(binding_t *binding, err_t *err);
 
 typedef struct {
@@ -50,7 +51,7 @@ typedef struct {
     const char *signature;
     const char *help; // one sentence for docs/functions.md; NULL leaves the row out
     kernel_t *kernel;
-    const char *rewrite;   // instead of a kernel: SQL over the arguments' names
+    const char *rewrite;   // instead of a kernel and flags: SQL over the arguments' names
     function_bind_t *bind; // optional; runs after the implicit casts
     unsigned flags;
     int variant; // lets rows share a kernel or a hook
@@ -70,6 +71,10 @@ struct binding {
     int variant;
     const void *state;         // made once, in `arena` (see arena_defer), and read by any thread
     const expr_t *replacement; // if set, this is the call, and the rest is ignored
+
+    // The binder's own: for each argument as written, the lambda whose body it is.
+    const lambda_t **lambdas;
+    uint32_t lambda_count;
 };
 
 static inline const type_t *binding_type(const binding_t *self, uint32_t index)
@@ -86,6 +91,9 @@ MUST_USE bool binding_cast(binding_t *self, uint32_t index, const type_t *type, 
 MUST_USE bool binding_expect(binding_t *self, uint32_t index, const type_t *type, err_t *err);
 // Casts arguments `first`, `first + step` and so on to their least common type, and returns it.
 MUST_USE const type_t *binding_unify(binding_t *self, uint32_t first, uint32_t step, err_t *err);
+
+// Fails unless values of the argument's type have an order.
+MUST_USE bool binding_check_orderable(const binding_t *self, uint32_t index, err_t *err);
 
 // How many parameters a LAMBDA argument names.
 uint32_t binding_lambda_arity(const binding_t *self, uint32_t index);

@@ -62,11 +62,21 @@ ALWAYS_INLINE const column_t *call_resolve(const call_t *self, uint32_t index, u
     return argument->children;
 }
 
+// A value of the argument's own C type.
+#define CALL_VALUE(self, index, row, type)                                                         \
+    (*(const type *)call_address(self, index, row, sizeof(type)))
+
+ALWAYS_INLINE const void *call_address(const call_t *self, uint32_t index, uint32_t row,
+                                       size_t width)
+{
+    const column_t *flat = call_resolve(self, index, &row);
+    return (const char *)flat->values + row * width;
+}
+
 #define CALL_READER(name, type)                                                                    \
     ALWAYS_INLINE type name(const call_t *self, uint32_t index, uint32_t row)                      \
     {                                                                                              \
-        const column_t *flat = call_resolve(self, index, &row);                                    \
-        return ((const type *)flat->values)[row];                                                  \
+        return CALL_VALUE(self, index, row, type);                                                 \
     }
 CALL_READER(call_int, int32_t)  // also dates and year-month intervals
 CALL_READER(call_long, int64_t) // also timestamps and day-time intervals
@@ -116,6 +126,26 @@ ALWAYS_INLINE const type_t *call_type(const call_t *self, uint32_t index)
     return self->arguments[index].type;
 }
 
+// All the values of a fixed-width argument: that of a row is number `row * step`.
+typedef struct {
+    const void *values;
+    size_t step;
+} call_operand_t;
+
+ALWAYS_INLINE call_operand_t call_operand(const call_t *self, uint32_t index)
+{
+    uint32_t step = 1;
+    const void *values = call_resolve(self, index, &step)->values;
+    return (call_operand_t){values, step};
+}
+
+// Calls loop(values, step, values, step, …) with constant steps, so that each case is compiled for
+// itself. Two constants mean a single row, for which any step will do.
+#define CALL_WITH_STEPS(loop, left, right, ...)                                                    \
+    ((right).step == 0  ? loop((left).values, 1, (right).values, 0, __VA_ARGS__)                   \
+     : (left).step == 0 ? loop((left).values, 0, (right).values, 1, __VA_ARGS__)                   \
+                        : loop((left).values, 1, (right).values, 1, __VA_ARGS__))
+
 // ---- Nulls and errors ----
 
 ALWAYS_INLINE void call_null(call_t *self, uint32_t row)
@@ -149,8 +179,8 @@ MUST_USE bool call_flatten(call_t *self, const column_t *column, column_t *resul
 MUST_USE bool call_take(call_t *self, const column_t *column, const uint32_t *rows, uint32_t count,
                         column_t *result);
 
-// Evaluates a FUNCTION_LAZY argument for the rows whose bit is set in `wanted`. The result has all
-// `length` rows, in any encoding, and what the others hold means nothing.
+// Evaluates a FUNCTION_LAZY argument for the rows whose bit is set in `wanted`, or with NULL for
+// all. The result has all `length` rows, in any encoding, and what the others hold means nothing.
 MUST_USE bool call_evaluate(call_t *self, uint32_t index, const uint8_t *wanted, column_t *result);
 
 // Evaluates a lambda's body `count` times, with as many of `parameters` as it names, each of that
@@ -160,6 +190,8 @@ MUST_USE bool call_lambda(call_t *self, uint32_t index, const column_t *paramete
 
 // Makes `result` a flat column of fixed-width values or booleans, and returns them, zeroed.
 void *call_new_values(call_t *self);
+// The same without the zeros, for a kernel that writes every row.
+void *call_new_raw_values(call_t *self);
 // A builder of the result's type that lasts as long as the arena, and its end as `result`.
 builder_t *call_new_builder(call_t *self);
 void call_finish_builder(call_t *self, builder_t *builder);

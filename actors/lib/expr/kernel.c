@@ -1,0 +1,120 @@
+// expr/kernel.c: what kernels have to work with: errors, limits, and room for results.
+#include "expr/kernel.h"
+#include "expr/cast.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+// Well below COLUMN_SIZE_MAX, which a builder cannot pass even by one row.
+enum { ELEMENTS_MAX = 1 << 28 };
+
+void call_raise(call_t *self, uint32_t row, const char *error_class, const char *format, ...)
+{
+    if (self->has_failed)
+        return;
+    char message[ERR_TEXT_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    err_write(self->err, ERR_REFUSED, "[%s] %s", error_class, message);
+    self->run->failed_row = row;
+    self->has_failed = true;
+}
+
+const char *call_show(const call_t *self, uint32_t index, uint32_t row)
+{
+    enum { SHOWN_BYTES = 200 };
+    if (call_is_null(self, index, row))
+        return "NULL";
+    buffer_t text = {0};
+    cast_print(&self->arguments[index], row, self->zone, &text);
+    const char *all = buffer_text(&text), *quote = type_is_bytes(call_type(self, index)) ? "'" : "";
+    size_t size = MIN_OF(text.size, SHOWN_BYTES);
+    while (size > 0 && (all[size] & 0xC0) == 0x80)
+        size--;
+    const char *shown = arena_printf(self->arena, "%s%.*s%s%s", quote, (int)size, all,
+                                     size < text.size ? "…" : "", quote);
+    buffer_free(&text);
+    return shown;
+}
+
+static bool too_large(call_t *self, uint32_t row)
+{
+    call_raise(self, row, "RESULT_TOO_LARGE",
+               "%s needs more than 2 GiB for one column of %u row%s; make the values smaller",
+               self->name, self->length, self->length == 1 ? "" : "s");
+    return false;
+}
+
+bool call_has_room(call_t *self, uint32_t row, uint64_t size)
+{
+    return size <= (type_is_bytes(self->type) ? COLUMN_SIZE_MAX : ELEMENTS_MAX) ||
+           too_large(self, row);
+}
+
+bool call_flatten(call_t *self, const column_t *column, column_t *result)
+{
+    return column_try_flatten(self->arena, column, result) || too_large(self, COLUMN_NO_ROW);
+}
+
+bool call_take(call_t *self, const column_t *column, const uint32_t *rows, uint32_t count,
+               column_t *result)
+{
+    return column_try_take(self->arena, column, rows, count, result) ||
+           too_large(self, COLUMN_NO_ROW);
+}
+
+void *call_new_raw_values(call_t *self)
+{
+    size_t width = type_width(self->type);
+    size_t size = width > 0 ? width * self->length : bits_bytes(self->length + 63);
+    void *values = arena_alloc(self->arena, size);
+    self->result = (column_t){.type = self->type, .length = self->length, .values = values};
+    return values;
+}
+
+void *call_new_values(call_t *self)
+{
+    size_t width = type_width(self->type);
+    return memset(call_new_raw_values(self), 0,
+                  width > 0 ? width * self->length : bits_bytes(self->length + 63));
+}
+
+static void release_builder(void *object)
+{
+    builder_t *builder = object;
+    builder_destroy(&builder);
+}
+
+builder_t *call_new_builder(call_t *self)
+{
+    builder_t *builder = builder_new(self->type);
+    arena_defer(self->arena, release_builder, builder);
+    builder_reserve(builder, self->length);
+    return builder;
+}
+
+void call_finish_builder(call_t *self, builder_t *builder)
+{
+    if (!self->has_failed)
+        self->result = builder_view(builder, self->arena);
+}
+
+static bool is_within_limits(const builder_t *builder)
+{
+    bool ok = builder->bytes.size <= COLUMN_SIZE_MAX && builder->length <= ELEMENTS_MAX;
+    for (uint32_t i = 0; ok && i < builder->type->field_count; i++)
+        ok = is_within_limits(&builder->children[i]);
+    return ok;
+}
+
+void call_close_row(call_t *self, builder_t *builder, uint32_t row)
+{
+    if (!bits_get(self->validity, row)) {
+        builder_truncate(builder, row);
+        builder_append_null(builder);
+    } else if (!is_within_limits(builder)) {
+        too_large(self, row);
+    }
+}

@@ -108,7 +108,9 @@ static bool is_evaluated_first(const expr_t *self, uint32_t index)
 
 static bool prepare_argument(call_t *call, column_t *argument)
 {
-    if (argument->encoding != COLUMN_CONSTANT)
+    bool is_view = argument->encoding == COLUMN_DICTIONARY && type_is_list(argument->type) &&
+                   (call->expr->flags & FUNCTION_LIST_VIEWS);
+    if (argument->encoding != COLUMN_CONSTANT && !is_view)
         return call_flatten(call, argument, argument);
     column_t *value = ARENA_NEW(call->arena, column_t, 1);
     *value = column_flatten(call->arena, argument->children);

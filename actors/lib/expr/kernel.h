@@ -111,7 +111,7 @@ typedef struct {
 
 ALWAYS_INLINE call_list_t call_list(const call_t *self, uint32_t index, uint32_t row)
 {
-    const column_t *flat = call_resolve(self, index, &row);
+    const column_t *flat = column_resolve(&self->arguments[index], &row);
     return (call_list_t){flat->children, flat->offsets[row],
                          flat->offsets[row + 1] - flat->offsets[row]};
 }

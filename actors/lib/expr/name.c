@@ -111,6 +111,13 @@ const char *expr_default_name(arena_t *arena, const ast_t *node)
         inner = inner->arguments.items[0];
     if (inner->kind == AST_NAME || inner->kind == AST_FIELD || inner->kind == AST_ALIAS)
         return arena_strdup(arena, inner->name);
+    // A JSON path is named after its last key.
+    bool is_path = inner->kind == AST_CALL && strcmp(inner->name, ":") == 0;
+    for (uint32_t i = inner->arguments.count; is_path && i > 1; i--) {
+        const ast_t *step = inner->arguments.items[i - 1];
+        if (step->type->kind == TYPE_STRING && step->value.bytes.size > 1)
+            return arena_copy(arena, step->value.bytes.data + 1, step->value.bytes.size - 1);
+    }
     buffer_t text = {0};
     print(node, &text);
     const char *name = arena_copy(arena, text.data, text.size);

@@ -144,7 +144,7 @@ const function_t functions_array[] = {
      .rewrite = "array_insert(items, 1, element)"},
     {"array_compact", "items ARRAY -> items", "Leaves out the nulls.", .kernel = compact},
     {"slice", "items ARRAY, start INT, length INT -> items",
-     "Up to length elements from start, which counts from 1 or back from -1.", .kernel = slice},
+     "Up to length elements from start, which counts from 1 or back from -1.", .kernel = slice, .flags = FUNCTION_LIST_VIEWS},
     {"reverse", "items ARRAY -> items", "The elements in the opposite order.", .kernel = reverse},
     {"concat", "items ARRAY, more ARRAY... -> ARRAY", "Joins arrays end to end.",
      .kernel = list_concat, .bind = bind_concat},

@@ -203,14 +203,14 @@ KERNEL_BYTES(join)
 
 const function_t functions_array_search[] = {
     {"size cardinality array_size", "items ARRAY -> INT", "The number of elements.", .kernel = size,
-     .flags = FUNCTION_CHEAP},
+     .flags = FUNCTION_CHEAP | FUNCTION_LIST_VIEWS},
     {"size cardinality", "entries MAP -> INT", "The number of entries.", .kernel = size,
-     .flags = FUNCTION_CHEAP},
+     .flags = FUNCTION_CHEAP | FUNCTION_LIST_VIEWS},
     {"array_contains", "items ARRAY, element ANY -> BOOLEAN",
      "Whether element is there; null if only a null could be it.", .kernel = contains,
-     .bind = bind_contains},
+     .bind = bind_contains, .flags = FUNCTION_LIST_VIEWS},
     {"array_position", "items ARRAY, element ANY -> BIGINT",
-     "Where element first is, from 1; or 0.", .kernel = position, .bind = bind_search},
+     "Where element first is, from 1; or 0.", .kernel = position, .bind = bind_search, .flags = FUNCTION_LIST_VIEWS},
     {"array_remove", "items ARRAY, element ANY -> items", "Leaves out all that equal element.",
      .kernel = remove_element, .bind = bind_search},
     {"array_min", "items ARRAY -> element", "The least element that is not null.",

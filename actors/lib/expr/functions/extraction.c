@@ -1,6 +1,7 @@
 // expr/functions/extraction.c: `value.field`, `array[index]` and `map[key]`.
 #include "base/suggest.h"
 #include "column/value.h"
+#include "expr/functions/list.h"
 #include "expr/node.h"
 
 // Field number `variant`. The struct is left in its encoding, so that no other field is copied.
@@ -26,7 +27,7 @@ static void field_of_each(call_t *call)
 }
 
 // Takes one row of `items` for each row of the call.
-#define KERNEL_PICK(name, items)                                                                   \
+#define KERNEL_PICK_ONE(name, items)                                                                   \
     ALWAYS_INLINE uint32_t name##_row(call_t *call, uint32_t row, call_list_t list);               \
     static void name(call_t *call)                                                                 \
     {                                                                                              \
@@ -38,7 +39,7 @@ static void field_of_each(call_t *call)
     }                                                                                              \
     ALWAYS_INLINE uint32_t name##_row(call_t *call, uint32_t row, call_list_t list)
 
-KERNEL_PICK(array_item, call_list(call, 0, 0).items)
+KERNEL_PICK_ONE(array_item, call_list(call, 0, 0).items)
 {
     int64_t index = call_long(call, 1, row);
     if (index >= 0 && index < list.count)
@@ -49,7 +50,29 @@ KERNEL_PICK(array_item, call_list(call, 0, 0).items)
     return COLUMN_NO_ROW;
 }
 
-KERNEL_PICK(map_value, &call_list(call, 0, 0).items->children[1])
+KERNEL_PICK_ONE(array_item_or_null, call_list(call, 0, 0).items)
+{
+    int32_t index = call_int(call, 1, row);
+    return index >= 0 && (uint32_t)index < list.count ? list.first + (uint32_t)index : COLUMN_NO_ROW;
+}
+
+KERNEL_PICK_ONE(array_item_at, call_list(call, 0, 0).items)
+{
+    int64_t position = call_int(call, 1, row);
+    int64_t index = position > 0 ? position - 1 : list.count + position;
+    if (index >= 0 && index < list.count)
+        return list.first + (uint32_t)index;
+    if (position == 0)
+        call_raise(call, row, "INVALID_INDEX_OF_ZERO", "positions start at 1, or at -1 for the last");
+    else
+        call_fail(call, row, "INVALID_ARRAY_INDEX_IN_ELEMENT_AT",
+                  "the position %s is outside an array of %u elements; use try_element_at() to get "
+                  "NULL instead",
+                  call_show(call, 1, row), list.count);
+    return COLUMN_NO_ROW;
+}
+
+KERNEL_PICK_ONE(map_value, &call_list(call, 0, 0).items->children[1])
 {
     for (uint32_t at = list.first; at < list.first + list.count; at++) {
         if (value_equal(list.items->children, at, &call->arguments[1], row))
@@ -152,7 +175,35 @@ static bool bind_index(binding_t *binding, err_t *err)
         type->kind == TYPE_STRING ? "; for JSON text, write `column:field`" : "");
 }
 
+static bool bind_element(binding_t *binding, err_t *err)
+{
+    (void)err;
+    binding->type = binding_type(binding, 0)->fields->type;
+    return true;
+}
+
+static bool bind_element_at(binding_t *binding, err_t *err)
+{
+    const type_t *type = binding_type(binding, 0);
+    if (type->kind == TYPE_ARRAY)
+        return bind_element(binding, err) && binding_expect(binding, 1, type_simple(TYPE_INT), err);
+    const type_t *key = list_common_type(binding, map_part_type(type, 0), binding_type(binding, 1),
+                                         "DATATYPE_MISMATCH.MAP_FUNCTION_DIFF_TYPES", err);
+    binding->type = map_part_type(type, 1);
+    binding->kernel = map_value;
+    return key && binding_cast(binding, 1, key, err) &&
+           binding_cast(binding, 0, type_map(binding->arena, key, binding->type, true), err);
+}
+
 const function_t functions_extraction[] = {
-    {"[]", "value ANY, index ANY -> element", .bind = bind_index},
+    {"[]", "value ANY, index ANY -> element", .bind = bind_index, .flags = FUNCTION_LIST_VIEWS},
+    {"get", "items ARRAY, index INT -> element", "The element at index, from 0; or null.",
+     .kernel = array_item_or_null, .bind = bind_element, .flags = FUNCTION_LIST_VIEWS},
+    {"element_at", "items ARRAY|MAP, key ANY -> element",
+     "A key's value, or the element at a position that counts from 1 or back from -1.",
+     .kernel = array_item_at, .bind = bind_element_at, .flags = FUNCTION_LIST_VIEWS},
+    {"try_element_at", "items ARRAY|MAP, key ANY -> element",
+     "The same, but null for a position outside the array.", .kernel = array_item_at,
+     .bind = bind_element_at, .flags = FUNCTION_LIST_VIEWS | FUNCTION_TRY},
     {0},
 };

@@ -59,7 +59,6 @@ def test_array_functions_match_spark(oracle, kind):
         flatten(array(a, b))
         concat(a, b, array(x))
         reverse(a)
-        map_from_arrays(a, b)
         map_from_arrays(array_distinct(array_compact(a)), array_distinct(array_compact(a)))
         transform(a, (e, i) -> struct(e AS e, i + n AS i, x))
         filter(a, (e, i) -> e > x OR i = n)
@@ -73,23 +72,24 @@ def test_array_functions_match_spark(oracle, kind):
     oracle.check(columns, lines(calls))
 
 
+# A bad key spoils the rows after it in Spark, so such keys are tried only among the odd calls.
 @pytest.mark.parametrize("kind", ["int", "string", "struct"])
 def test_map_functions_match_spark(oracle, kind):
     key = ELEMENTS[kind]
     columns = {"m": g.map_of(key, SMALL), "o": g.map_of(key, SMALL, 1), "k": key, "j": key}
     calls = """
-        map(k, 1, j, 2.5)
+        if(k != j, map(k, 1, j, 2.5), NULL)
         size(m)
         map_keys(m)
         map_values(m)
         map_entries(m)
         map_from_entries(map_entries(m))
-        map_from_entries(array(struct(k, m), if(j IS NULL, NULL, struct(j AS k, o AS m))))
-        map_concat(m, o)
+        map_from_entries(array(struct(k, m), if(j != k, struct(j AS k, o AS m), NULL)))
+        map_concat(m, map_filter(o, (key, v) -> NOT map_contains_key(m, key)))
         map_contains_key(m, k)
         element_at(m, k)
         try_element_at(m, k)
-        transform_keys(m, (key, v) -> v)
+        transform_keys(m, (key, v) -> struct(key, v))
         transform_values(m, (key, v) -> array(key, k))
         map_filter(m, (key, v) -> v > 1 OR key = k)
         """
@@ -103,7 +103,7 @@ def test_structs_text_and_nested_lambdas_match_spark(oracle):
         "aa": g.array(g.array(SMALL)),
         "w": g.array(WORD),
         "x": WORD,
-        "t": g.STRING.of("", "a:1,b:2", "a,b:,c:1:2", "a:1,a:2", "k=v;l=w", ",", "é:ü"),
+        "t": g.STRING.of("", "a:1,b:2", "a,b:,c:1:2", "k=v;l=w", "a,", "é:ü"),
     }
     calls = """
         struct(x, s.p, a[0], 1, x AS y)
@@ -122,6 +122,8 @@ def test_structs_text_and_nested_lambdas_match_spark(oracle):
         transform(aa, inner -> aggregate(inner, 0, (sum, e) -> sum + coalesce(e, size(a))))
         aggregate(aa, 0, (sum, inner) -> sum + aggregate(inner, 0, (n, e) -> n + 1))
         aggregate(w, '', (text, e) -> concat_ws(x, text, e), text -> length(text))
+        transform(a, (e, i) -> a[size(a) - 1 - i] + element_at(a, i + 1))
+        transform(a, e -> struct(array_contains(a, e + 1), slice(a, 1, abs(e)), get(aa, e)))
         transform(a, e -> 6 DIV e)
         exists(a, e -> 6 DIV e > 1)
         forall(a, e -> 6 DIV e > 1)
@@ -173,7 +175,14 @@ def test_odd_and_wrong_calls_match_spark(oracle):
         map(1)
         map(NULL, 1)
         map(map(1, 1), 1)
+        map(1, 1, 1, 2)
         map_concat()
+        map_concat(map(1, 2), map(1L, 3))
+        map_from_arrays(array(1), array(1, 2))
+        map_from_arrays(array(1, NULL), array(1, 2))
+        map_from_entries(array((1, 2), (1, 3)))
+        transform_keys(map(1, 0, 2, 0), (k, v) -> v)
+        str_to_map('a:1,a:2')
         struct()
         named_struct('a')
         named_struct(1, 1)

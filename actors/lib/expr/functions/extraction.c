@@ -185,6 +185,8 @@ static bool bind_element(binding_t *binding, err_t *err)
 static bool bind_element_at(binding_t *binding, err_t *err)
 {
     const type_t *type = binding_type(binding, 0);
+    if (type->kind == TYPE_ARRAY && binding_type(binding, 1)->kind == TYPE_LONG)
+        return binding_mismatch(binding, 1, "an INT", err);
     if (type->kind == TYPE_ARRAY)
         return bind_element(binding, err) && binding_expect(binding, 1, type_simple(TYPE_INT), err);
     const type_t *key = list_common_type(binding, map_part_type(type, 0), binding_type(binding, 1),

@@ -5,6 +5,8 @@
 #include "format/json/path.h"
 #include "format/json/syntax.h"
 
+enum { READS_NAN = 1 }; // a variant
+
 typedef struct {
     json_cell_t cell;
     buffer_t steps;
@@ -23,7 +25,9 @@ static scratch_t *find_scratch(call_t *call)
 {
     if (UNLIKELY(!call->scratch)) {
         call->scratch = ARENA_NEW(call->arena, scratch_t, 1);
-        json_cell_init(call->scratch, NULL);
+        json_cell_t *cell = &((scratch_t *)call->scratch)->cell;
+        json_cell_init(cell, NULL);
+        cell->parser.refuses_non_finite = call->variant != READS_NAN;
         arena_defer(call->arena, release_scratch, call->scratch);
     }
     return call->scratch;
@@ -143,6 +147,6 @@ const function_t functions_json_text[] = {
     {"json_object_keys", "json STRING -> ARRAY<STRING>", "The keys of a JSON object.",
      .kernel = object_keys},
     {"schema_of_json", "json STRING -> STRING", "The type, in DDL, that holds a constant example.",
-     .kernel = schema_of, .bind = bind_schema_of},
+     .kernel = schema_of, .bind = bind_schema_of, .variant = READS_NAN},
     {0},
 };

@@ -4,12 +4,27 @@
 #include "format/json/print.h"
 #include "format/json/syntax.h"
 
+#include <utf8proc.h>
+
+// Spark writes a character of four bytes as a pair of escapes, here though not in to_json.
 static void compact_string(json_parser_t *parser, span_t token, buffer_t *out)
 {
-    if (memchr(token.data, '\\', token.size))
-        json_print_string(json_parser_unquote(parser, token.data), out);
-    else
-        buffer_append(out, token.data, token.size);
+    span_t text = json_parser_unquote(parser, token.data);
+    buffer_append_byte(out, '"');
+    while (text.size > 0) {
+        size_t size = 0;
+        while (size < text.size && (uint8_t)text.data[size] < 0xF0)
+            size++;
+        json_print_characters((span_t){text.data, size}, out);
+        cursor_skip(&text, size);
+        if (text.size == 0)
+            break;
+        int32_t character;
+        cursor_skip(&text, (size_t)utf8proc_iterate((const uint8_t *)text.data, 4, &character));
+        buffer_printf(out, "\\u%04X\\u%04X", 0xD800 + ((character - 0x10000) >> 10),
+                      0xDC00 + (character & 0x3FF));
+    }
+    buffer_append_byte(out, '"');
 }
 
 static void compact_number(span_t token, buffer_t *out)

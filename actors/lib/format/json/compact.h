@@ -2,6 +2,6 @@
 #pragma once
 #include "format/json/parser.h"
 
-// Appends a value that was checked before, with no white space and no needless escapes. A number
+// Appends a value that was checked before, with no white space and with Spark's escapes. A number
 // with a fraction or an exponent is written as the nearest double.
 void json_compact(json_parser_t *parser, span_t json, buffer_t *out);

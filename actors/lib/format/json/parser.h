@@ -46,6 +46,7 @@ extern const json_code_t json_code_avx2, json_code_portable;
 struct json_parser {
     const json_code_t *code;
     const settings_t *settings;
+    bool refuses_non_finite; // a bare NaN or Infinity
     buffer_t strays;  // of json_stray_t, until the caller takes them
     buffer_t entries; // of json_entry_t: a stack, for maps within maps
     buffer_t text, scratch;

@@ -20,9 +20,8 @@ static void print_escape(char byte, buffer_t *out)
         buffer_printf(out, "\\u%04X", byte);
 }
 
-void json_print_string(span_t text, buffer_t *out)
+void json_print_characters(span_t text, buffer_t *out)
 {
-    buffer_append_byte(out, '"');
     for (size_t at = 0; at < text.size;) {
         char *first = buffer_reserve(out, text.size - at), *to = first;
         while (at < text.size && !needs_escape(text.data[at]))
@@ -31,6 +30,12 @@ void json_print_string(span_t text, buffer_t *out)
         if (at < text.size)
             print_escape(text.data[at++], out);
     }
+}
+
+void json_print_string(span_t text, buffer_t *out)
+{
+    buffer_append_byte(out, '"');
+    json_print_characters(text, out);
     buffer_append_byte(out, '"');
 }
 

@@ -86,9 +86,9 @@ static const char *skip_number(json_parser_t *parser, const char *start)
 {
     const char *at = start + (*start == '-');
     // Not JSON, but Python writes them and Spark reads them.
-    if (starts_with(start, "NaN"))
+    if (starts_with(start, "NaN") && !parser->refuses_non_finite)
         return at + strlen("NaN");
-    if (starts_with(at, "Infinity"))
+    if (starts_with(at, "Infinity") && !parser->refuses_non_finite)
         return at + strlen("Infinity");
     at = *at == '0' ? at + 1 : skip_digits(at);
     if (at && *at == '.')

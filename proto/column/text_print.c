@@ -23,6 +23,36 @@ static void find_shortest(double magnitude, bool is_float, char text[SCIENTIFIC_
              (is_float ? strtof(text, NULL) : strtod(text, NULL)) != magnitude);
 }
 
+static void print_decimal(int128_t unscaled, int scale, buffer_t *out)
+{
+    char text[TYPE_DECIMAL_DIGITS_MAX + 4], *at = text + sizeof text;
+    uint128_t left = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled;
+    for (int place = 0; left > 0 || place <= scale; place++, left /= 10) {
+        if (place == scale && scale > 0)
+            *--at = '.';
+        *--at = (char)('0' + left % 10);
+    }
+    if (unscaled < 0)
+        *--at = '-';
+    buffer_append(out, at, (size_t)(text + sizeof text - at));
+}
+
+// Prints a double of up to eight places, such as a price, without a search. With at most DBL_DIG
+// digits, no other decimal as short reads back the same. False if it is not one.
+static bool print_short_double(double magnitude, buffer_t *out)
+{
+    if (magnitude < 1e-3 || magnitude >= 1e7)
+        return false;
+    uint64_t digits = (uint64_t)llrint(magnitude * 1e8);
+    if ((double)digits / 1e8 != magnitude)
+        return false;
+    int places = 8;
+    for (; places > 1 && digits % 10 == 0; places--)
+        digits /= 10;
+    print_decimal(digits, places, out);
+    return true;
+}
+
 // As Java does it: plain from 0.001 up to 10^7, and always with a digit after the point.
 static void print_real(double value, bool is_float, buffer_t *out)
 {
@@ -32,6 +62,8 @@ static void print_real(double value, bool is_float, buffer_t *out)
         buffer_append_text(out, isnan(value) ? "NaN" : "Infinity");
         return;
     }
+    if (!is_float && print_short_double(fabs(value), out))
+        return;
     char text[SCIENTIFIC_BYTES];
     find_shortest(fabs(value), is_float, text);
     char *mark = strchr(text, 'e'), *digits = text + 1;
@@ -51,20 +83,6 @@ static void print_real(double value, bool is_float, buffer_t *out)
                   digits + whole_count);
     if (!is_plain)
         buffer_printf(out, "E%d", exponent);
-}
-
-static void print_decimal(int128_t unscaled, int scale, buffer_t *out)
-{
-    char text[TYPE_DECIMAL_DIGITS_MAX + 4], *at = text + sizeof text;
-    uint128_t left = unscaled < 0 ? -(uint128_t)unscaled : (uint128_t)unscaled;
-    for (int place = 0; left > 0 || place <= scale; place++, left /= 10) {
-        if (place == scale && scale > 0)
-            *--at = '.';
-        *--at = (char)('0' + left % 10);
-    }
-    if (unscaled < 0)
-        *--at = '-';
-    buffer_append(out, at, (size_t)(text + sizeof text - at));
 }
 
 static void print_date(calendar_date_t date, buffer_t *out)

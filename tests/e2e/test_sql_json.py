@@ -78,10 +78,12 @@ def test_from_json_keeps_the_same_parts_as_spark(oracle):
 
 
 def test_paths_match_spark(oracle):
-    paths = """$ $.a $.A $.a.b $['c d'] $[0] $[1].a $[*] $[*].a $[*][*] $[*][0] $[0][*] $.a[*] $.a[1]
-        $.a[*].b $[*].a[*] $[*][*].a $[*][*][*] $.b[*].a[*].b $.* $['*'] $..a a $. $[-1] $[a] $.a["""
-    paths = paths.replace("c d", "c_d").split()
-    paths = [path.replace("_", " ") for path in paths]
+    paths = (
+        """$ $.a $.A $.a.b $[0] $[1].a $[*] $[*].a $[*][*] $[*][0] $[0][*] $.a[*] $.a[1]
+        $.a[*].b $[*].a[*] $[*][*].a $[*][*][*] $.b[*].a[*].b
+        $.* $['*'] $..a a $. $[-1] $[a] $.a[""".split()
+        + ["$['c d']", "$.c d"]
+    )
     calls = [f'get_json_object(j, "{path}")' for path in paths]
     calls += ["get_json_object(j, p)", "json_array_length(j)", "json_object_keys(j)"]
     oracle.check({"j": DOCUMENT, "p": g.STRING.of(*paths)}, calls, rows=600)

@@ -27,7 +27,7 @@ static void field_of_each(call_t *call)
 }
 
 // Takes one row of `items` for each row of the call.
-#define KERNEL_PICK_ONE(name, items)                                                                   \
+#define KERNEL_PICK_ONE(name, items)                                                               \
     ALWAYS_INLINE uint32_t name##_row(call_t *call, uint32_t row, call_list_t list);               \
     static void name(call_t *call)                                                                 \
     {                                                                                              \
@@ -53,7 +53,8 @@ KERNEL_PICK_ONE(array_item, call_list(call, 0, 0).items)
 KERNEL_PICK_ONE(array_item_or_null, call_list(call, 0, 0).items)
 {
     int32_t index = call_int(call, 1, row);
-    return index >= 0 && (uint32_t)index < list.count ? list.first + (uint32_t)index : COLUMN_NO_ROW;
+    return index >= 0 && (uint32_t)index < list.count ? list.first + (uint32_t)index
+                                                      : COLUMN_NO_ROW;
 }
 
 KERNEL_PICK_ONE(array_item_at, call_list(call, 0, 0).items)
@@ -63,7 +64,8 @@ KERNEL_PICK_ONE(array_item_at, call_list(call, 0, 0).items)
     if (index >= 0 && index < list.count)
         return list.first + (uint32_t)index;
     if (position == 0)
-        call_raise(call, row, "INVALID_INDEX_OF_ZERO", "positions start at 1, or at -1 for the last");
+        call_raise(call, row, "INVALID_INDEX_OF_ZERO",
+                   "positions start at 1, or at -1 for the last");
     else
         call_fail(call, row, "INVALID_ARRAY_INDEX_IN_ELEMENT_AT",
                   "the position %s is outside an array of %u elements; use try_element_at() to get "

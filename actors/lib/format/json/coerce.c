@@ -86,6 +86,8 @@ static bool from_string(json_parser_t *parser, const type_t *type, span_t text, 
     case TYPE_TIMESTAMP_NTZ:
         return settings_parse_time(parser->settings, type, text, value);
     case TYPE_BINARY:
+        if (parser->settings->is_from_json && text.size % 4 != 0)
+            return false;
         return read_base64(text, &parser->scratch, &value->bytes);
     default:
         return false;

@@ -47,8 +47,8 @@ struct json_parser {
     const json_code_t *code;
     const settings_t *settings;
     bool refuses_non_finite; // a bare NaN or Infinity
-    buffer_t strays;  // of json_stray_t, until the caller takes them
-    buffer_t entries; // of json_entry_t: a stack, for maps within maps
+    buffer_t strays;         // of json_stray_t, until the caller takes them
+    buffer_t entries;        // of json_entry_t: a stack, for maps within maps
     buffer_t text, scratch;
     const char *fault, *fault_at;
     const json_node_t *misfit; // for from_json, the latest whose value did not fit

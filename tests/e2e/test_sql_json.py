@@ -116,6 +116,6 @@ def test_to_json_matches_spark(oracle, zone):
         "to_json(t, map('timeZone', 'Asia/Kolkata'))",
         f"to_json(t, map({formats}))",
         f"from_json(to_json(t, map({formats})), '{times.ddl}', map({formats}))",
-        f"from_json(to_json(s), '{columns['s'].ddl}')",
+        f"to_json(from_json(to_json(s), '{columns['s'].ddl}'))",
     ]
     oracle.check(columns, calls, zone=zone)

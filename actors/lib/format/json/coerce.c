@@ -153,7 +153,7 @@ bool json_coerce(json_parser_t *parser, const type_t *type, span_t json, scalar_
         return coerce_exactly(parser, type, json, value) ||
                coerce_loosely(parser, type, json, value);
     parser->scratch.size = 0;
-    json_compact(parser, json, &parser->scratch);
+    json_compact(parser, json, true, &parser->scratch);
     value->bytes = buffer_span(&parser->scratch);
     return true;
 }

@@ -6,10 +6,8 @@
 
 #include <utf8proc.h>
 
-// Spark writes a character of four bytes as a pair of escapes, here though not in to_json.
-static void compact_string(json_parser_t *parser, span_t token, buffer_t *out)
+static void print_with_pairs(span_t text, buffer_t *out)
 {
-    span_t text = json_parser_unquote(parser, token.data);
     buffer_append_byte(out, '"');
     while (text.size > 0) {
         size_t size = 0;
@@ -39,7 +37,7 @@ static void compact_number(span_t token, buffer_t *out)
     }
 }
 
-void json_compact(json_parser_t *parser, span_t json, buffer_t *out)
+void json_compact(json_parser_t *parser, span_t json, bool escapes_pairs, buffer_t *out)
 {
     for (const char *at = json.data, *end = at + json.size; at < end;) {
         if (*at != '"' && !json_starts_number(*at)) {
@@ -50,7 +48,8 @@ void json_compact(json_parser_t *parser, span_t json, buffer_t *out)
         }
         span_t token = json_checked_value(parser, at);
         if (*at == '"')
-            compact_string(parser, token, out);
+            (escapes_pairs ? print_with_pairs : json_print_string)(json_parser_unquote(parser, at),
+                                                                   out);
         else
             compact_number(token, out);
         at += token.size;

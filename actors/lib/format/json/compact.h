@@ -3,5 +3,6 @@
 #include "format/json/parser.h"
 
 // Appends a value that was checked before, with no white space and with Spark's escapes. A number
-// with a fraction or an exponent is written as the nearest double.
-void json_compact(json_parser_t *parser, span_t json, buffer_t *out);
+// with a fraction or an exponent is written as the nearest double. With `escapes_pairs`, a
+// character of four bytes becomes the escapes of its surrogate pair.
+void json_compact(json_parser_t *parser, span_t json, bool escapes_pairs, buffer_t *out);

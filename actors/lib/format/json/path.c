@@ -49,6 +49,7 @@ typedef struct {
     json_parser_t *parser;
     buffer_t *out;
     size_t start; // of the result in `out`
+    bool escapes_pairs;
 } walk_t;
 
 // How a match is written.
@@ -70,7 +71,8 @@ static void write_value(const walk_t *walk, const char *at, form_t form)
     if (form == AS_TEXT && *at == '"')
         walk->parser->code->read_string(walk->parser, at, walk->out);
     else
-        json_compact(walk->parser, json_checked_value(walk->parser, at), walk->out);
+        json_compact(walk->parser, json_checked_value(walk->parser, at), walk->escapes_pairs,
+                     walk->out);
 }
 
 static const char *find_element(json_parser_t *parser, const char *at, uint32_t index)
@@ -103,9 +105,13 @@ static bool get_array(const walk_t *walk, const char *at, const json_step_t *pat
     begin_value(walk);
     size_t bracket = out->size;
     buffer_append_byte(out, '[');
-    size_t count = get_from_each(walk, at, path + 1 + is_double,
+    // Spark has another writer for an array that may lose its brackets.
+    bool keeps_brackets = is_double || form == AS_JSON;
+    walk_t inner = *walk;
+    inner.escapes_pairs &= keeps_brackets;
+    size_t count = get_from_each(&inner, at, path + 1 + is_double,
                                  is_double || form == AS_ELEMENTS ? AS_ELEMENTS : AS_JSON);
-    if (count > 1 || is_double || form == AS_JSON)
+    if (count > 1 || keeps_brackets)
         buffer_append_byte(out, ']');
     else if (count == 1)
         memmove(out->data + bracket, out->data + bracket + 1, --out->size - bracket);
@@ -144,7 +150,7 @@ static bool get(const walk_t *walk, const char *at, const json_step_t *path, for
 
 bool json_path_get(json_parser_t *parser, const char *at, const json_step_t *path, buffer_t *out)
 {
-    return get(&(walk_t){parser, out, out->size}, at, path, AS_TEXT);
+    return get(&(walk_t){parser, out, out->size, true}, at, path, AS_TEXT);
 }
 
 static const char *find_member(json_parser_t *parser, const char *at, const json_step_t *step)
@@ -199,5 +205,5 @@ static bool extract(const walk_t *walk, const char *at, const json_step_t *path,
 bool json_path_extract(json_parser_t *parser, const char *at, const json_step_t *path,
                        buffer_t *out)
 {
-    return extract(&(walk_t){parser, out, out->size}, at, path, AS_TEXT);
+    return extract(&(walk_t){parser, out, out->size, false}, at, path, AS_TEXT);
 }

@@ -283,7 +283,10 @@ KERNEL_BUILD(negate)
     else if (call->type->kind == TYPE_DECIMAL)
         value.decimal = -value.decimal;
     else if (value.integer == INT64_MIN >> (64 - 8 * type_width(call->type)))
-        call_fail(call, row, "ARITHMETIC_OVERFLOW", "-(%s) overflows %s", call_show(call, 0, row),
+        call_fail(call, row,
+                  type_is_interval(call->type) ? "INTERVAL_ARITHMETIC_OVERFLOW"
+                                               : "ARITHMETIC_OVERFLOW",
+                  "-(%s) overflows %s", call_show(call, 0, row),
                   ddl_type_string(call->arena, call->type));
     else
         value.integer = -value.integer;

@@ -46,6 +46,9 @@ static const command_t commands[] = {
     {"skip", command_skip, "PIPELINE SOURCE", TAKES(FLAG_FILE), .follows_run = true,
      .summary = "Pass over an input that stops the pipeline",
      .details = "No sink gets any more of its rows. Those that a sink has committed stay.\n"},
+    {"sql", command_sql, "[PIPELINE] QUERY", TAKES(FLAG_FORMAT),
+     .summary = "Run a SELECT over Delta tables",
+     .details = "Reads delta.`PATH`, or with a pipeline its tables by name. See docs/sql.md.\n"},
     {"actor", command_actor, "PIPELINE ACTOR", TAKES(FLAG_AVAILABLE_NOW),
      .summary = "Run one actor, with no supervisor",
      .details = "For a container or a service manager, which then does the restarting. Start each\n"
@@ -68,6 +71,8 @@ static const struct {
     [FLAG_FROM_TABLE] = {"--from-table", .help = "Go on from where a restored table stands"},
     [FLAG_YES] = {"--yes", .help = "Do not ask"},
     [FLAG_FILE] = {"--file", .help = "The file, as its error names it", "PATH"},
+    [FLAG_FORMAT] = {"--format", "How rows are printed; json is one object a line",
+                     "table|json|csv"},
     [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},
 };
 

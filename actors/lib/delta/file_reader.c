@@ -17,14 +17,15 @@ struct delta_layout {
     const char *table;
     const zone_t *zone;
     const type_t *schema;
-    const type_t *physical; // the same, under the names that files and partition values have
-    const type_t *stored;   // the columns of that which are read from files
+    const type_t *physical;        // the same, under the names that files and partition values have
+    const json_t *schema_with_ids; // if files are read by field id
     origin_t *origins;
 };
 
 struct delta_file_reader {
     const delta_layout_t *layout;
     parquet_reader_t *parquet;
+    const type_t *stored; // the columns that are read from it, under its names for them
     delta_deletions_t *deletions;
     int64_t *first_rows;  // of each group
     builder_t *constants; // one row: the partition values, and nulls for all else
@@ -50,38 +51,61 @@ static bool find_origins(delta_layout_t *self, const delta_head_t *head, const b
     return true;
 }
 
-static const type_t *physical_schema(arena_t *arena, const delta_head_t *head, err_t *err)
+static bool read_mapping(delta_layout_t *self, arena_t *arena, const delta_head_t *head, err_t *err)
 {
     const json_t *properties = delta_head_properties(head);
     if (!delta_property_is_on(properties, MAPPING_MODE))
-        return head->schema;
+        return true;
     const char *mode = document_text(properties, MAPPING_MODE);
-    if (mode && strcasecmp(mode, "name") == 0)
-        return delta_schema_parse_physical(arena, head->schema_json, err);
-    err_write(err, ERR_REFUSED,
-              "the table uses columnMapping in the mode '%s', and weir reads only the mode 'name'",
-              mode ? mode : "null");
-    return NULL;
+    if (mode && strcasecmp(mode, "id") == 0)
+        self->schema_with_ids = head->schema_json;
+    else if (!mode || strcasecmp(mode, "name") != 0)
+        return err_set(err, ERR_REFUSED, "weir does not know the columnMapping mode '%s'",
+                       mode ? mode : "null");
+    self->physical = delta_schema_parse_physical(arena, head->schema_json, NULL, err);
+    return self->physical != NULL;
+}
+
+static const type_t *stored_part(const delta_layout_t *self, arena_t *arena, const type_t *physical)
+{
+    field_t *fields = ARENA_NEW(arena, field_t, physical->field_count);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < physical->field_count; i++) {
+        if (self->origins[i] == FROM_FILE)
+            fields[count++] = physical->fields[i];
+    }
+    return type_struct(arena, fields, count);
 }
 
 const delta_layout_t *delta_layout_new(arena_t *arena, const char *table, const delta_head_t *head,
                                        const bool *is_wanted, const zone_t *zone, err_t *err)
 {
-    uint32_t column_count = head->schema->field_count, stored_count = 0;
     delta_layout_t *self = ARENA_NEW(arena, delta_layout_t, 1);
-    *self = (delta_layout_t){table, zone, head->schema, physical_schema(arena, head, err),
-                             .origins = ARENA_NEW(arena, origin_t, column_count)};
-    if (!self->physical || !find_origins(self, head, is_wanted, err)) {
-        err_prepend(err, "%s", table);
-        return NULL;
+    *self = (delta_layout_t){table, zone, head->schema, head->schema,
+                             .origins = ARENA_NEW(arena, origin_t, head->schema->field_count)};
+    if (read_mapping(self, arena, head, err) && find_origins(self, head, is_wanted, err))
+        return self;
+    err_prepend(err, "%s", table);
+    return NULL;
+}
+
+// Under column mapping by id, each file may have names of its own.
+static bool name_stored_columns(delta_file_reader_t *self, err_t *err)
+{
+    const delta_layout_t *layout = self->layout;
+    const type_t *physical = layout->physical;
+    if (layout->schema_with_ids) {
+        json_t *names = parquet_reader_field_names(self->parquet);
+        bool has_ids =
+            json_object_size(names) > 0 ||
+            err_set(err, ERR_DATA, "the table maps columns by id, and this file has no ids");
+        physical =
+            has_ids ? delta_schema_parse_physical(&self->arena, layout->schema_with_ids, names, err)
+                    : NULL;
+        json_decref(names);
     }
-    field_t *stored = ARENA_NEW(arena, field_t, column_count);
-    for (uint32_t i = 0; i < column_count; i++) {
-        if (self->origins[i] == FROM_FILE)
-            stored[stored_count++] = self->physical->fields[i];
-    }
-    self->stored = type_struct(arena, stored, stored_count);
-    return self;
+    self->stored = physical ? stored_part(layout, &self->arena, physical) : NULL;
+    return physical != NULL;
 }
 
 // Empty for a null.
@@ -138,7 +162,8 @@ static bool open_parts(delta_file_reader_t *self, const char *path, const column
     if (!self->parquet)
         return err->kind == ERR_NOT_FOUND &&
                err_hint(err, "the log lists this file, so VACUUM or someone else has removed it");
-    return (read_partition_values(self, &parts[DELTA_FILE_PARTITION], row, err) &&
+    return (name_stored_columns(self, err) &&
+            read_partition_values(self, &parts[DELTA_FILE_PARTITION], row, err) &&
             load_deletions(self, &parts[DELTA_FILE_VECTOR], row, err)) ||
            err_context(err, "%s", path);
 }
@@ -195,7 +220,7 @@ bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena
 {
     const delta_layout_t *layout = self->layout;
     column_t stored;
-    if (!parquet_reader_read(self->parquet, group, layout->stored, arena, &stored, err))
+    if (!parquet_reader_read(self->parquet, group, self->stored, arena, &stored, err))
         return false;
     if (self->deletions)
         stored = delta_deletions_apply(self->deletions, arena, &stored, self->first_rows[group]);

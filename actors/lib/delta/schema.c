@@ -15,29 +15,44 @@ const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err)
     return schema;
 }
 
-static bool use_physical_names(json_t *json)
+// A new string, or NULL if the metadata lacks what it takes.
+static json_t *physical_name(const json_t *metadata, const json_t *names_by_id)
+{
+    if (!names_by_id)
+        return json_incref(json_object_get(metadata, "delta.columnMapping.physicalName"));
+    const json_t *id = json_object_get(metadata, "delta.columnMapping.id");
+    if (!json_is_integer(id))
+        return NULL;
+    char key[24];
+    snprintf(key, sizeof key, "%lld", json_integer_value(id));
+    json_t *name = json_object_get(names_by_id, key);
+    return name ? json_incref(name) : json_sprintf("(no field has the id %s)", key);
+}
+
+static bool use_physical_names(json_t *json, const json_t *names_by_id)
 {
     if (!json_is_object(json))
         return true;
-    json_t *name =
-        json_object_get(json_object_get(json, "metadata"), "delta.columnMapping.physicalName");
-    bool ok = !json_object_get(json, "name") || json_object_set(json, "name", name) == 0;
+    bool ok = !json_object_get(json, "name") ||
+              json_object_set_new(
+                  json, "name", physical_name(json_object_get(json, "metadata"), names_by_id)) == 0;
     json_t *members = json_object_get(json, "fields");
     for (size_t i = 0; ok && i < json_array_size(members); i++)
-        ok = use_physical_names(json_array_get(members, i));
+        ok = use_physical_names(json_array_get(members, i), names_by_id);
     for (size_t i = 0; ok && i < COUNT_OF(inner_keys); i++)
-        ok = use_physical_names(json_object_get(json, inner_keys[i]));
+        ok = use_physical_names(json_object_get(json, inner_keys[i]), names_by_id);
     return ok;
 }
 
-const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json, err_t *err)
+const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json,
+                                          const json_t *names_by_id, err_t *err)
 {
     json_t *copy = json_deep_copy(json);
     const type_t *schema = NULL;
-    if (use_physical_names(copy))
+    if (use_physical_names(copy, names_by_id))
         schema = delta_schema_parse(arena, copy, err);
     else
-        err_write(err, ERR_DATA, "the log is damaged: a mapped column has no physical name");
+        err_write(err, ERR_DATA, "the log is damaged: a mapped column has no physical name or id");
     json_decref(copy);
     return schema;
 }

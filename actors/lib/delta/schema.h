@@ -10,8 +10,10 @@
 // Columns of type `void`, which hold nothing, are left out. A type that weir lacks is ERR_REFUSED.
 MUST_USE const type_t *delta_schema_parse(arena_t *arena, const json_t *json, err_t *err);
 
-// The same, but with the names that column mapping gives the fields in files.
-MUST_USE const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json, err_t *err);
+// The same, but with the names that column mapping gives the fields in files. With `names_by_id`,
+// which may be NULL, they are those of one file, as parquet_reader_field_names gives them.
+MUST_USE const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json,
+                                                   const json_t *names_by_id, err_t *err);
 
 // The caller owns the result. NOT NULL is kept except inside arrays and maps, as Spark requires.
 json_t *delta_schema_print(const type_t *schema);

@@ -108,6 +108,20 @@ int64_t parquet_reader_group_rows(const parquet_reader_t *self, size_t group)
     return BUFFER_ITEMS(&self->metadata.groups, metadata_group_t)[group].row_count;
 }
 
+json_t *parquet_reader_field_names(const parquet_reader_t *self)
+{
+    json_t *names = json_object();
+    const metadata_element_t *elements = BUFFER_ITEMS(&self->metadata.elements, metadata_element_t);
+    for (size_t i = 1; i < BUFFER_COUNT(&self->metadata.elements, metadata_element_t); i++) {
+        char id[24];
+        snprintf(id, sizeof id, "%lld", (long long)elements[i].field_id);
+        if (elements[i].field_id >= 0)
+            json_object_set_new(names, id,
+                                json_stringn(elements[i].name.data, elements[i].name.size));
+    }
+    return names;
+}
+
 bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
                          arena_t *arena, column_t *rows, err_t *err)
 {

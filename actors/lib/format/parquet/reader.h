@@ -1,5 +1,6 @@
 // format/parquet/reader.h: a Parquet file's rows, one row group at a time.
 #pragma once
+#include "base/document.h"
 #include "column/column.h"
 #include "store/store.h"
 
@@ -15,6 +16,9 @@ void parquet_reader_destroy(parquet_reader_t **self_p);
 const type_t *parquet_reader_schema(const parquet_reader_t *self);
 size_t parquet_reader_group_count(const parquet_reader_t *self);
 int64_t parquet_reader_group_rows(const parquet_reader_t *self, size_t group);
+
+// A new object, from each field id in the schema, in decimal, to the name of its field.
+json_t *parquet_reader_field_names(const parquet_reader_t *self);
 
 // Reads a row group as rows of `wanted`, into `arena`; several threads may do so at once. Fields
 // are matched by name in any letter case, at every level. What `wanted` leaves out is not read,

@@ -111,6 +111,11 @@ static const relation_t *bind_join(const tables_t *tables, const ast_query_t *jo
     const relation_t *right = left ? bind_query(tables, join->right, later, err) : NULL;
     if (!right || !rewrite_node(subquery_rewriter(tables), &on, err))
         return NULL;
+    if (left->schema->field_count + right->schema->field_count > TYPE_FIELDS_MAX) {
+        err_write(err, ERR_CONFIG, "a join has more than %d columns; select fewer",
+                  TYPE_FIELDS_MAX);
+        return NULL;
+    }
     return join_bind(left, right, join->join, on, join->items, later, err);
 }
 

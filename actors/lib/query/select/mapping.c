@@ -55,7 +55,7 @@ static bool run_mapping(const relation_t *base, const bool *is_needed, consumer_
     if (self->condition)
         expr_mark_columns(self->condition, is_read);
     else if (self->projection)
-        projection_mark_columns(self->projection, is_read);
+        projection_mark_needed(self->projection, self->keeps_input ? NULL : is_needed, is_read);
     for (uint32_t i = 0; self->columns.items && i < base->schema->field_count; i++) {
         if (is_needed[i])
             expr_mark_columns(self->columns.items[i], is_read);

@@ -5,6 +5,8 @@
 #include "query/select/sort.h"
 #include "query/select/window.h"
 
+enum { WINDOWS_MAX = 500 };
+
 typedef struct {
     const tables_t *tables;
     arena_t *arena;
@@ -13,6 +15,7 @@ typedef struct {
     expr_scope_t scope;   // of the select list, over the rows of `top`
     ast_list_t sort_keys; // ORDER BY in terms of that scope, for keys that the select list lacks
     bool has_aggregate;
+    bool is_grouped; // whether the scope is that of groups
     ast_list_t windows, window_columns;
 } select_t;
 
@@ -110,10 +113,11 @@ static bool visit_aggregate(void *context, const ast_t *node, const ast_t **repl
     select_t *self = context;
     if (node->window) {
         rewriter_t visitor = {self->arena, visit_aggregate, self};
-        ast_list_t arguments = node->arguments.items[0]->arguments;
+        ast_t call = *node->arguments.items[0];
         ast_window_t window = *node->window;
         *replacement = node;
-        return rewrite_list(visitor, &arguments, err) &&
+        return rewrite_list(visitor, &call.arguments, err) &&
+               rewrite_node(visitor, &call.filter, err) &&
                rewrite_list(visitor, &window.partition_by, err) &&
                rewrite_list(visitor, &window.order_by, err);
     }
@@ -121,7 +125,7 @@ static bool visit_aggregate(void *context, const ast_t *node, const ast_t **repl
         return true;
     *replacement = node;
     self->has_aggregate = true;
-    return !self->scope.context || expr_bind(&self->scope, node, err);
+    return !self->is_grouped || expr_bind(&self->scope, node, err);
 }
 
 static bool visit_aggregates(select_t *self, ast_list_t list, err_t *err)
@@ -205,6 +209,7 @@ static bool bind_grouping(select_t *self, err_t *err)
     if (!aggregation)
         return false;
     self->scope = *aggregation_scope(aggregation);
+    self->is_grouped = true;
     const expr_t *having = NULL;
     if (!visit_aggregates(self, query->items, err) ||
         !visit_aggregates(self, self->sort_keys, err) ||
@@ -214,7 +219,7 @@ static bool bind_grouping(select_t *self, err_t *err)
     return !having || bind_filter(self, having);
 }
 
-// ---- Windows
+// ---- Windows and the select list
 
 static bool replace_window(void *context, const ast_t *node, const ast_t **replacement, err_t *err)
 {
@@ -227,6 +232,9 @@ static bool replace_window(void *context, const ast_t *node, const ast_t **repla
             return true;
         }
     }
+    if (self->windows.count == WINDOWS_MAX)
+        return err_set(err, ERR_CONFIG, "more than %d window functions; split the query",
+                       WINDOWS_MAX);
     if (!(self->top = relation_window(self->top, &self->scope, node, err)))
         return false;
     uint32_t last = self->top->schema->field_count - 1;
@@ -237,42 +245,21 @@ static bool replace_window(void *context, const ast_t *node, const ast_t **repla
     return true;
 }
 
-static bool hide_windows_from_star(void *context, const ast_t *node, const ast_t **replacement,
-                                   err_t *err)
-{
-    (void)err;
-    static const ast_t hidden = {AST_NAME, .name = WINDOW_COLUMN};
-    arena_t *arena = context;
-    ast_t copy = *node;
-    copy.except = ast_list_plus(arena, node->except, &hidden);
-    *replacement = is_bare_star(node) ? arena_copy(arena, &copy, sizeof copy) : node;
-    return true;
-}
-
+// The scope stays as it is, so no name or star can reach the columns that windows add.
 static bool bind_windows(select_t *self, err_t *err)
 {
     rewriter_t windows = {self->arena, replace_window, self};
-    if (!rewrite_items(windows, &self->query.items, err) ||
-        !rewrite_list(windows, &self->sort_keys, err))
-        return false;
-    if (self->windows.count == 0 || self->scope.context)
-        return true;
-    self->scope = relation_scope(self->top);
-    return rewrite_list((rewriter_t){self->arena, hide_windows_from_star, self->arena},
-                        &self->query.items, err);
+    return rewrite_items(windows, &self->query.items, err) &&
+           rewrite_list(windows, &self->sort_keys, err);
 }
-
-// ---- The select list, and what comes after it
 
 static const relation_t *project(const select_t *self, ast_list_t items, err_t *err)
 {
-    // Left as it is, a lone star lets the query above choose which columns are read.
-    if (items.count == 1 && is_bare_star(items.items[0]) && items.items[0]->except.count == 0 &&
-        self->top->schema->field_count > 0)
-        return relation_rename(self->top, NULL, (ast_list_t){0}, err);
     const projection_t *projection = projection_bind(&self->scope, items, err);
     return projection ? relation_project(self->top, projection) : NULL;
 }
+
+// ---- ORDER BY and LIMIT
 
 // A key is over the visible columns if it can be. If not, it joins `items` and `*key` stays NULL.
 static bool find_sort_key(const select_t *self, const relation_t *visible, uint32_t position,

@@ -84,8 +84,6 @@ static bool run_distinct(const relation_t *self, const bool *is_needed, consumer
 
 const relation_t *relation_distinct(const relation_t *input)
 {
-    if (input->schema->field_count == 0)
-        return relation_limit(input, 0, 1);
     return RELATION_ABOVE(relation_t, input, run_distinct);
 }
 

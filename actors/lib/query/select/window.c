@@ -299,7 +299,7 @@ const relation_t *relation_window(const relation_t *input, const expr_scope_t *s
     if (!bind_keys(&binder, over->window, err) || !bind_call(&binder, call, err))
         return NULL;
     self->inputs = exprs_make(scope->arena, binder.inputs, binder.input_count, NULL);
-    field_t field = {WINDOW_COLUMN, self->type, true};
+    field_t field = {"", self->type, true};
     relation_add_columns(&self->base, type_struct(scope->arena, &field, 1), NULL);
     return &self->base;
 }

@@ -71,7 +71,7 @@ static void translate_converted(metadata_element_t *element)
 
 static metadata_element_t parse_element(input_t *in)
 {
-    metadata_element_t element = {.name = {"", 0}, .physical = -1};
+    metadata_element_t element = {.name = {"", 0}, .physical = -1, .field_id = -1};
     element.converted = PARQUET_CONVERTED_NONE;
     for (compact_field_t field = {0}; compact_next(in, &field);) {
         if (field.id == 1) {
@@ -90,6 +90,9 @@ static metadata_element_t parse_element(input_t *in)
             element.scale = compact_int32(in, field);
         } else if (field.id == 8 && element.converted == PARQUET_CONVERTED_DECIMAL) {
             element.precision = compact_int32(in, field);
+        } else if (field.id == 9 && field.type == THRIFT_I32) {
+            int64_t id = input_zigzag(in); // some writers give -1 for none
+            element.field_id = MAX_OF(id, -1);
         } else if (field.id == 10) {
             for (compact_field_t choice = compact_struct(in, field); compact_next(in, &choice);) {
                 element.logical = choice.id;

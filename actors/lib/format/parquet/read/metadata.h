@@ -14,6 +14,7 @@ typedef struct {
     int32_t physical; // a parquet_type_t, or -1
     int32_t length_bytes;
     int32_t child_count;
+    int64_t field_id;
     parquet_repetition_t repetition;
     parquet_converted_t converted;
     // An old converted type is translated into the members below.

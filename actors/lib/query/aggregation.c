@@ -150,10 +150,15 @@ static bool intercept_output(const expr_scope_t *scope, const ast_t *node, const
         }
     }
     int column = find_column(&self->input, node);
-    if (column == -1)
-        return pass_to_input(self, node, bound, err);
-    if (column < 0 && !expr_bind(&self->input, node, err))
+    if (column == -1) {
+        if (!pass_to_input(self, node, bound, err))
+            return false;
+        // A name that only the input's `intercept` knows, such as `_metadata`, is a column too.
+        if (!*bound || node->kind != AST_NAME)
+            return true;
+    } else if (column < 0 && !expr_bind(&self->input, node, err)) {
         return false;
+    }
     return err_set(
         err, ERR_CONFIG,
         "[%s] `%.*s` is neither a group key nor inside an aggregate; add it to GROUP BY, "

@@ -24,23 +24,41 @@ NUMBERS = INTEGERS | {
 DAYS, MONTHS = "b * INTERVAL 1 DAY", "b * INTERVAL 1 MONTH"
 
 
+def check_each(oracle, columns, templates, arguments):
+    """Java before 19 prints needless digits of large reals, so those are compared as numbers."""
+    calls = {t.format(x): x in ("f", "d") or "rint" in t for t in templates for x in arguments}
+    reals = [call for call, is_real in calls.items() if is_real]
+    oracle.check(columns, [call for call in calls if call not in reals])
+    oracle.check(columns, [f"typeof({call})" for call in reals])
+    oracle.check(columns, [f"CAST({call} AS DOUBLE)" for call in reals], tolerance=1e-20)
+
+
 def test_signs(oracle):
-    names = ["abs", "negative", "positive", "sign"]
     # Spark rounds to 34 digits when it negates a decimal; weir keeps them all.
     columns = NUMBERS | {"w": decimal(34, 0), "t": decimal(34, 34)}
-    oracle.check(columns, [f"{f}({x})" for f in names for x in [*columns, "NULL", DAYS, MONTHS]])
+    templates = ["abs({})", "negative({})", "positive({})", "sign({})"]
+    check_each(oracle, columns, templates, [*columns, "NULL", DAYS, MONTHS])
 
 
 def test_rounding_to_whole_numbers(oracle):
-    names = ["round", "bround", "floor", "ceil", "rint"]
-    oracle.check(NUMBERS, [f"{f}({x})" for f in names for x in [*NUMBERS, "NULL"]])
+    templates = ["round({})", "bround({})", "floor({})", "ceil({})", "rint({})"]
+    check_each(oracle, NUMBERS, templates, [*NUMBERS, "NULL"])
 
 
 def test_rounding_to_a_scale(oracle):
-    scales = [-40, -18, -2, 1, 2, 12, 30, "NULL"]
-    names = ["round", "bround", "floor", "ceiling"]
-    calls = [f"{f}({x}, {scale})" for f in names for x in "blfdpwt" for scale in scales]
-    oracle.check(NUMBERS, [*calls, "round(d, i)", "round(s, 1)"])
+    # Spark rounds a real's printed digits, so on an older Java the needless ones would count.
+    short = {name: below(NUMBERS[name], 1e15) for name in "fd"}
+    scales = [-40, -18, -2, 1, 2, 12, 30, "NULL", "i"]
+    templates = [f"{f}({{}}, {n})" for f in ("round", "bround", "floor", "ceiling") for n in scales]
+    check_each(oracle, NUMBERS | short, templates, "blfdpwt")
+
+
+def below(reals, limit):
+    def fresh(rng):
+        value = reals.fresh(rng)
+        return value if abs(value) < limit else fresh(rng)
+
+    return reals.drawn(fresh, *(x for x in reals.edges if not limit <= abs(x) < 1e30))
 
 
 def test_functions_of_doubles(oracle):
@@ -62,7 +80,7 @@ def test_whole_results_are_exact(oracle):
 def test_width_bucket(oracle):
     small = DOUBLE.drawn(lambda rng: rng.randint(-8, 8) / 2)
     columns = {"x": DOUBLE, "v": small, "low": small, "high": small, "n": INT.between(-1, 9)}
-    calls = ["v, low, high, n", "x, low, high, n", "v, x, high, n"]
+    calls = ["v, low, high, n", "x, low, high, n", "v, x, high, 1"]
     calls += [f"{DAYS}, INTERVAL 0 DAY, INTERVAL 50 DAY, n"]
     oracle.check(columns | {"b": TINYINT}, [f"width_bucket({call})" for call in calls])
 

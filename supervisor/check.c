@@ -21,16 +21,48 @@ static void print_trigger(trigger_t trigger)
                    trigger.kind == TRIGGER_AVAILABLE_NOW ? "availableNow" : "as data arrives");
 }
 
-static void print_columns(const type_t *schema)
+static void print_columns(const char *label, const type_t *schema)
 {
     buffer_t text = {0};
     for (uint32_t i = 0; i < schema->field_count; i++) {
         text.size = 0;
         type_t column = {.kind = TYPE_STRUCT, .field_count = 1, .fields = &schema->fields[i]};
         ddl_print_schema(&column, &text);
-        print_line(stdout, "  %-12s%s", i == 0 ? "columns" : "", buffer_text(&text));
+        print_line(stdout, "  %-12s%s", i == 0 ? label : "", buffer_text(&text));
     }
     buffer_free(&text);
+}
+
+static void print_steps(const json_t *steps)
+{
+    buffer_t text = {0};
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        const json_t *step = json_array_get(steps, i), *sql = json_object_get(step, "sql");
+        text.size = 0;
+        buffer_append_text(&text, document_text(step, "kind"));
+        if (document_text(step, "name"))
+            buffer_printf(&text, " '%s'", document_text(step, "name"));
+        if (document_text(step, "onViolation"))
+            buffer_printf(&text, " or %s", document_text(step, "onViolation"));
+        for (size_t j = 0; j < json_array_size(sql); j++)
+            buffer_printf(&text, "%s %s", j ? "," : ":", json_string_value(json_array_get(sql, j)));
+        for (char *newline; (newline = strchr(buffer_text(&text), '\n'));)
+            *newline = ' ';
+        print_line(stdout, "  %-12s%s", i == 0 ? "steps" : "", buffer_text(&text));
+    }
+    buffer_free(&text);
+}
+
+static void print_pruned(const plan_actor_t *actor)
+{
+    buffer_t names = {0};
+    for (uint32_t i = 0; i < actor->schema->field_count; i++) {
+        if (!actor->sends.columns[i])
+            buffer_printf(&names, "%s%s", names.size ? ", " : "", actor->schema->fields[i].name);
+    }
+    if (names.size > 0)
+        print_line(stdout, "  not sent    %s (nothing reads them)", buffer_text(&names));
+    buffer_free(&names);
 }
 
 static void print_checkpoint(const edits_t *edits, const plan_actor_t *actor)
@@ -69,12 +101,18 @@ static void print_actor(const edits_t *edits, const plan_actor_t *actor)
     }
     print_line(stdout, "%s %s (%s)", plan_role_name(role), actor->name, actor->format);
     print_links("from", actor->inputs, actor->input_count);
-    print_line(stdout, "  %-12s%s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->location,
-               access(actor->location, F_OK) == 0 ? "" : " (not there yet)");
+    if (actor->location)
+        print_line(stdout, "  %-12s%s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->location,
+                   access(actor->location, F_OK) == 0 ? "" : " (not there yet)");
     print_links("feeds", actor->consumers, actor->consumer_count);
     print_trigger(actor->trigger);
     print_checkpoint(edits, actor);
-    print_columns(actor->schema);
+    if (actor->steps) {
+        print_columns("takes", actor->input_schema);
+        print_steps(json_object_get(actor->steps_definition, "steps"));
+    }
+    print_columns("columns", actor->schema);
+    print_pruned(actor);
 }
 
 exit_status_t command_check(const invocation_t *invocation)

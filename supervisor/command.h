@@ -24,6 +24,7 @@ typedef enum {
     FLAG_FROM_TABLE,
     FLAG_YES,
     FLAG_FILE,
+    FLAG_LIMIT,
     FLAG_COUNT,
 } flag_t;
 
@@ -42,6 +43,7 @@ typedef struct {
 
 exit_status_t command_run(const invocation_t *invocation);
 exit_status_t command_check(const invocation_t *invocation);
+exit_status_t command_preview(const invocation_t *invocation);
 exit_status_t command_status(const invocation_t *invocation);
 exit_status_t command_stop(const invocation_t *invocation);
 exit_status_t command_sql(const invocation_t *invocation);

@@ -1,14 +1,16 @@
 // supervisor/kinds.c: the kinds of actor that this program has. A new kind adds its row here.
 #include "supervisor/kinds.h"
 #include "fanout/fanout.h"
+#include "sink/console_sink.h"
 #include "sink/delta_sink.h"
 #include "source/file_source.h"
 
 const plan_kind_t *const *kinds_all(void)
 {
-    static const plan_kind_t *kinds[4];
+    static const plan_kind_t *kinds[5];
     kinds[0] = file_source_plan;
     kinds[1] = delta_sink_plan;
-    kinds[2] = fanout_plan;
+    kinds[2] = console_sink_plan;
+    kinds[3] = fanout_plan;
     return kinds;
 }

@@ -144,6 +144,11 @@ static void summarise_child(const progress_t *self, const child_t *child)
     buffer_free(&work);
 }
 
+static int64_t steps_total(const progress_t *self, const char *name)
+{
+    return progress_total(self, PLAN_SOURCE, name) + progress_total(self, PLAN_SINK, name);
+}
+
 static void warn_of(int64_t count, const char *noun, const char *advice)
 {
     if (count > 0)
@@ -166,5 +171,8 @@ void progress_finish(const progress_t *self, const char *outcome, int64_t now_ms
             "the rescued-data column has what did not fit the schema");
     warn_of(progress_total(self, PLAN_SOURCE, "skippedFiles"), "skipped file",
             "the log above says which and why");
+    warn_of(steps_total(self, "droppedRows"), "dropped row",
+            "'weir status --json' counts the violations of each expectation");
+    warn_of(steps_total(self, "malformedJson"), "malformed JSON value", "from_json gave nulls");
     fflush(stdout);
 }

@@ -14,6 +14,11 @@ static const command_t commands[] = {
     {"check", command_check, "PIPELINE", 0, .summary = "Check a pipeline file, and describe it",
      .details = "Prints the actors with their links, columns and folders, and what the file means\n"
                 "for each checkpoint. Writes nothing.\n"},
+    {"preview", command_preview, "PIPELINE ACTOR", TAKES(FLAG_LIMIT) | TAKES(FLAG_FORMAT),
+     .summary = "Print an actor's first rows",
+     .details =
+         "Reads the input from its start, and runs the steps up to that actor's last. Writes\n"
+         "nothing, and leaves a running pipeline alone.\n"},
     {"status", command_status, "PIPELINE [ACTOR]",
      TAKES(FLAG_JSON) | TAKES(FLAG_WATCH) | TAKES(FLAG_CHECK), .follows_run = true,
      .summary = "Show what each actor is doing",
@@ -74,6 +79,7 @@ static const struct {
     [FLAG_FORMAT] = {"--format", "How rows are printed; json is one object a line",
                      "table|json|csv"},
     [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},
+    [FLAG_LIMIT] = {"--limit", "The most rows to print; 20 by default", "N"},
 };
 
 static void print_help(void)

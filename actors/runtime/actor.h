@@ -7,6 +7,7 @@
 #include "runtime/operations.h"
 #include "runtime/pool.h"
 #include "runtime/report.h"
+#include "runtime/traced.h"
 
 // All of it belongs to the loop thread, but for `plan`, `spec` and `checkpoint`.
 typedef struct {
@@ -32,6 +33,9 @@ typedef struct {
     bool is_readable; // whether that woke this round
 } actor_t;
 
+// Borrows the rows, and says whether it wants more.
+typedef bool sample_fn(void *context, const traced_t *rows);
+
 typedef struct {
     plan_kind_t plan;
     // May block: the loop has not started. Returns the kind's own state.
@@ -40,6 +44,9 @@ typedef struct {
     // Every task has come back by now. What it adds to `changes` is stored with the last report.
     void (*close)(void *self, changes_t *changes);
     operations_t operations;
+    // For a source: reads from the start, with the hidden columns and before the steps. Needs no
+    // actor, and writes nothing.
+    bool (*sample)(const plan_actor_t *spec, sample_fn *on_rows, void *context, err_t *err);
 } actor_kind_t;
 
 static inline const operations_t *actor_operations(const plan_actor_t *spec)

@@ -115,6 +115,7 @@ json_t *report_compose_progress(const report_t *self, progress_t progress)
         "numInputRows", (json_int_t)rows, "durationMs", progress.phases, "stateOperators",
         "sources", progress.sources, "sink", progress.sink);
     add_rates(result, rows, &progress);
+    json_object_update_new(result, tally_report(progress.tally));
     return result;
 }
 
@@ -139,6 +140,13 @@ void report_add_progress(report_t *self, json_t *progress)
     json_array_append_new(self->recent, progress);
 }
 
+void report_add_tally(report_t *self, const tally_t *tally)
+{
+    self->totals.dropped_rows += tally->dropped_rows;
+    self->totals.malformed_json += tally->malformed_json;
+    tally_log_violations(tally);
+}
+
 static json_t *totals_document(const report_t *self)
 {
     json_t *totals = json_object();
@@ -149,6 +157,8 @@ static json_t *totals_document(const report_t *self)
     document_set_integer(totals, "corruptRows", self->totals.corrupt_rows);
     document_set_integer(totals, "rescuedRows", self->totals.rescued_rows);
     document_set_integer(totals, "skippedFiles", self->totals.skipped_files);
+    document_set_integer(totals, "droppedRows", self->totals.dropped_rows);
+    document_set_integer(totals, "malformedJson", self->totals.malformed_json);
     return totals;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     bool is_busy;
     struct {
         int64_t rows, bytes, batches, files, corrupt_rows, rescued_rows, skipped_files;
+        int64_t dropped_rows, malformed_json; // in the actor's own steps
     } totals;
     struct {
         int64_t files, bytes;
@@ -33,6 +34,7 @@ typedef struct {
     json_t *phases;  // for `durationMs`
     json_t *sources; // Spark's, less their rates
     json_t *sink;    // may be NULL
+    tally_t *tally;  // of the steps up to here; borrowed
 } progress_t;
 
 void report_init(report_t *self, const plan_actor_t *spec, const char *run_id);
@@ -50,6 +52,9 @@ void report_store_progress(const json_t *progress, changes_t *changes);
 MUST_USE bool report_has_progress(checkpoint_t *checkpoint, bool *has_progress, err_t *err);
 // Consumes the tree.
 void report_add_progress(report_t *self, json_t *progress);
+
+// Counts what the actor's own steps did to rows that are now durable, and logs any violations.
+void report_add_tally(report_t *self, const tally_t *tally);
 
 json_t *report_document(const report_t *self, bool with_recent);
 

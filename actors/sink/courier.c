@@ -11,8 +11,14 @@ parcel_t *parcel_new(parcel_kind_t kind)
     return self;
 }
 
-static void parcel_destroy(parcel_t *self)
+void parcel_destroy(parcel_t **self_p)
 {
+    parcel_t *self = *self_p;
+    if (!self)
+        return;
+    queue_clear(&self->chunks);
+    tally_free(&self->tally);
+    tally_free(&self->upstream);
     if (self->encoded)
         self->courier->target->destroy_encoded(self->encoded);
     json_decref(self->progress.phases);
@@ -21,6 +27,14 @@ static void parcel_destroy(parcel_t *self)
     json_decref(self->report);
     free(self->advances);
     free(self);
+    *self_p = NULL;
+}
+
+void courier_release_chunks(courier_t *self, parcel_t *parcel)
+{
+    inlet_credit(self->actor->inlets[parcel->input], parcel->epoch, parcel->credit_bytes);
+    parcel->credit_bytes = 0;
+    queue_clear(&parcel->chunks);
 }
 
 static bool commit(courier_t *self, parcel_t *parcel, err_t *err)
@@ -40,6 +54,9 @@ static bool commit(courier_t *self, parcel_t *parcel, err_t *err)
     document_set_integer(progress.phases, "addBatch", started_ms - progress.duration_ms);
     document_set_integer(progress.phases, "commitBatch", now_ms - started_ms);
     progress.duration_ms = now_ms - progress.duration_ms;
+    document_set_integer(progress.sink, "numOutputRows", parcel->rows);
+    tally_add(&parcel->upstream, &parcel->tally);
+    progress.tally = &parcel->upstream;
     parcel->report = report_compose_progress(&self->actor->report, progress);
     report_store_progress(parcel->report, &changes);
     return checkpoint_apply(self->actor->checkpoint, &changes, err) &&
@@ -86,7 +103,7 @@ static void write_done(task_t *task)
         self->on_delivered(self->context, parcel);
     else
         actor_fail(self->actor, &parcel->err);
-    parcel_destroy(parcel);
+    parcel_destroy(&parcel);
 }
 
 static void encode_run(task_t *task, uint32_t worker)
@@ -100,7 +117,9 @@ static void encode_run(task_t *task, uint32_t worker)
     // Each goes round to the back of the queue, which keeps its bytes alive.
     for (size_t i = 0; i < count; i++) {
         message_t chunk = queue_pop(&parcel->chunks);
-        ok = ok && chunk_unpack(chunk.payload, parcel->schema, &arena, &chunks[i], &parcel->err);
+        ok = ok &&
+             chunk_unpack(chunk.payload, parcel->chunk_schema, &arena, &chunks[i], &parcel->err);
+        chunks[i].type = parcel->schema; // which leaves out the hidden columns at the end
         queue_push(&parcel->chunks, &chunk);
         frame_destroy(&chunk.payload);
     }
@@ -117,10 +136,9 @@ static void encode_done(task_t *task)
 {
     parcel_t *parcel = (parcel_t *)task;
     courier_t *self = parcel->courier;
-    inlet_credit(self->actor->inlets[parcel->input], parcel->epoch, parcel->chunks.cost_bytes);
-    queue_clear(&parcel->chunks);
+    courier_release_chunks(self, parcel);
     if (self->actor->outcome != OUTCOME_NONE) {
-        parcel_destroy(parcel);
+        parcel_destroy(&parcel);
         return;
     }
     *task = (task_t){.run = write_run, .done = write_done};

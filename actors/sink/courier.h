@@ -3,13 +3,14 @@
 // Parcels reach the target in the order that they were sent. Once one has failed, none after it
 // does, and the actor fails.
 #pragma once
+#include "runtime/steps.h"
 #include "sink/target.h"
 
 typedef enum {
     PARCEL_LOCATE,  // input, stream, position -> position
     PARCEL_PREPARE, // schema -> layout
-    PARCEL_ROWS,    // chunks, schema, layout
-    PARCEL_COMMIT,  // advances, progress -> report, size_bytes
+    PARCEL_ROWS,    // chunks, chunk_schema, schema, layout; passage if there are steps
+    PARCEL_COMMIT,  // advances, progress, the tallies -> report, size_bytes
     PARCEL_ABANDON,
 } parcel_kind_t;
 
@@ -23,12 +24,16 @@ typedef struct {
     size_t input;
     char stream[LINK_TEXT_BYTES];
     position_t position;
-    const type_t *schema;
+    const type_t *chunk_schema;
+    const type_t *schema; // of the rows that the target gets
+    passage_t passage;
     const void *layout;
     queue_t chunks;
-    uint64_t epoch; // of the inlet, when the chunks were taken
+    uint64_t epoch;      // of the inlet, when the chunks were taken
+    size_t credit_bytes; // that it is owed for them
     advance_t *advances;
-    progress_t progress; // its duration is the steady time at which it began
+    progress_t progress;     // its duration is the steady time at which it began
+    tally_t tally, upstream; // of the sink's own steps, and of those before it
     json_t *report;
     int64_t rows, batches, size_bytes;
 
@@ -49,6 +54,10 @@ struct courier {
 };
 
 parcel_t *parcel_new(parcel_kind_t kind);
+void parcel_destroy(parcel_t **self_p);
+
+// Frees the parcel's chunks, and returns their credit.
+void courier_release_chunks(courier_t *self, parcel_t *parcel);
 // Consumes the parcel. The credit for its chunks returns as soon as they are encoded.
 void courier_send(courier_t *self, parcel_t **parcel_p);
 

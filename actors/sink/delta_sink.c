@@ -31,7 +31,6 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
 {
     const char *table = document_text(actor->options, "table");
     actor->location = document_text(actor->options, "path");
-    actor->schema = actor->input_schema;
     *option = table ? "table" : NULL;
     if (!table == !actor->location)
         return err_set(err, ERR_CONFIG, "%s; give either `table: NAME` or `path: FOLDER`",

@@ -5,7 +5,7 @@
 //    and every input in it starts again from the last commit that was sent on its way.
 // 3. An input is acknowledged only for commits that are durable.
 #include "base/clock.h"
-#include "sink/courier.h"
+#include "sink/sieve.h"
 #include "wire/chunk.h"
 #include "wire/packed.h"
 
@@ -20,18 +20,26 @@ typedef struct {
     bool is_locating;
     position_t sealed; // after the last commit that was sent on its way
     advance_t open;    // the same for the open commit
+    int64_t time_ms;   // of the batch that is being taken
     json_t *progress;  // its source's, summed over the open commit
 } input_t;
 
 typedef struct {
+    const type_t *chunk_schema;
+    const type_t *schema; // of the rows that the target gets of such chunks
+} prepared_t;
+
+typedef struct {
     actor_t *actor;
     courier_t courier;
+    sieve_t sieve; // stands before the courier, if there are steps
     size_t group_bytes, window_bytes;
     input_t *inputs;
     size_t input_count, turn;
 
     chunk_schemas_t schemas;
-    buffer_t prepared; // of const type_t *
+    arena_t arena;
+    buffer_t prepared; // of prepared_t
     const void *layout;
     bool is_preparing;
 
@@ -43,6 +51,7 @@ typedef struct {
         uint64_t last_batch;
         int64_t started_ms, started_wall_ms;
     } open;
+    tally_t upstream; // of the open commit
     size_t commits_in_flight;
     int64_t due_ms, previous_wall_ms;
     lane_t upkeep;
@@ -60,6 +69,7 @@ static void on_committed(sink_t *self, const parcel_t *parcel)
     report->totals.rows += parcel->rows;
     report->totals.batches += parcel->batches;
     report->totals.bytes += parcel->size_bytes;
+    report_add_tally(report, &parcel->tally);
     report_add_progress(report, json_incref(parcel->report));
 }
 
@@ -74,7 +84,8 @@ static void on_delivered(void *context, const parcel_t *parcel)
         input->open = (advance_t){.position = parcel->position};
         inlet_acknowledge(input->inlet, parcel->position.batch, parcel->position.batch);
     } else if (parcel->kind == PARCEL_PREPARE) {
-        *BUFFER_PUSH(&self->prepared, const type_t *) = parcel->schema;
+        *BUFFER_PUSH(&self->prepared, prepared_t) =
+            (prepared_t){parcel->chunk_schema, parcel->schema};
         self->layout = parcel->layout;
         self->is_preparing = false;
     } else if (parcel->kind == PARCEL_COMMIT) {
@@ -82,18 +93,23 @@ static void on_delivered(void *context, const parcel_t *parcel)
     }
 }
 
+static void send_parcel(sink_t *self, parcel_t **parcel_p)
+{
+    if (self->actor->spec->steps)
+        sieve_send(&self->sieve, parcel_p);
+    else
+        courier_send(&self->courier, parcel_p);
+}
+
+static size_t parcels_out(const sink_t *self)
+{
+    return self->sieve.sifting.count + courier_load(&self->courier);
+}
+
 static void send_group(sink_t *self)
 {
     if (self->group)
-        courier_send(&self->courier, &self->group);
-}
-
-static void drop_group(sink_t *self)
-{
-    if (self->group)
-        queue_clear(&self->group->chunks);
-    free(self->group);
-    self->group = NULL;
+        send_parcel(self, &self->group);
 }
 
 static void clear_open_commit(sink_t *self)
@@ -103,6 +119,7 @@ static void clear_open_commit(sink_t *self)
         json_decref(input->progress);
         input->progress = NULL;
     }
+    tally_free(&self->upstream);
     memset(&self->open, 0, sizeof self->open);
     self->current = NULL;
 }
@@ -118,9 +135,9 @@ static void abandon(sink_t *self)
         if (is_in_open_commit(self, input) && input->epoch == input->inlet->epoch)
             inlet_restart(input->inlet);
     }
-    drop_group(self);
+    parcel_destroy(&self->group);
     clear_open_commit(self);
-    courier_send(&self->courier, &(parcel_t *){parcel_new(PARCEL_ABANDON)});
+    send_parcel(self, &(parcel_t *){parcel_new(PARCEL_ABANDON)});
 }
 
 static void seal(sink_t *self)
@@ -138,9 +155,9 @@ static void seal(sink_t *self)
         .duration_ms = self->open.started_ms,
         .phases = json_object(),
         .sources = json_array(),
-        .sink = json_pack("{so sI}", "description", document_string(description), "numOutputRows",
-                          (json_int_t)self->open.rows),
+        .sink = json_pack("{so}", "description", document_string(description)),
     };
+    tally_add(&parcel->upstream, &self->upstream);
     free(description);
     for (size_t i = 0; i < self->input_count; i++) {
         parcel->advances[i] = self->inputs[i].open;
@@ -152,7 +169,7 @@ static void seal(sink_t *self)
     self->due_ms = actor_next_tick_ms(self->actor);
     self->commits_in_flight++;
     clear_open_commit(self);
-    courier_send(&self->courier, &parcel);
+    send_parcel(self, &parcel);
 }
 
 static void tend_link(sink_t *self, input_t *input)
@@ -180,17 +197,34 @@ static void tend_link(sink_t *self, input_t *input)
         memcpy(parcel->stream, inlet->stream, sizeof parcel->stream);
         parcel->position = inlet->head;
         input->is_locating = true;
-        courier_send(&self->courier, &parcel);
+        send_parcel(self, &parcel);
     }
 }
 
-static bool is_prepared(const sink_t *self, const type_t *schema)
+static const prepared_t *find_prepared(const sink_t *self, const type_t *chunk_schema)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&self->prepared, const type_t *); i++) {
-        if (BUFFER_ITEMS(&self->prepared, const type_t *)[i] == schema)
-            return true;
+    const prepared_t *prepared = BUFFER_ITEMS(&self->prepared, prepared_t);
+    for (size_t i = 0; i < BUFFER_COUNT(&self->prepared, prepared_t); i++) {
+        if (prepared[i].chunk_schema == chunk_schema)
+            return &prepared[i];
     }
-    return false;
+    return NULL;
+}
+
+static void prepare(sink_t *self, const type_t *chunk_schema)
+{
+    const plan_actor_t *spec = self->actor->spec;
+    err_t err;
+    if (!traced_check_chunks(chunk_schema, spec, &err)) {
+        actor_fail(self->actor, &err);
+        return;
+    }
+    type_t visible = traced_visible_schema(chunk_schema);
+    parcel_t *parcel = parcel_new(PARCEL_PREPARE);
+    parcel->chunk_schema = chunk_schema;
+    parcel->schema = spec->steps ? spec->schema : type_copy(&self->arena, &visible);
+    self->is_preparing = true;
+    send_parcel(self, &parcel);
 }
 
 // False if the chunk must wait.
@@ -204,37 +238,41 @@ static bool take_chunk(sink_t *self, input_t *input)
         return false;
     }
     size_t index = (size_t)(input - self->inputs);
-    if (self->group && (self->group->schema != schema || self->group->input != index))
+    if (self->group && (self->group->chunk_schema != schema || self->group->input != index))
         send_group(self);
-    if (!is_prepared(self, schema)) {
-        parcel_t *parcel = parcel_new(PARCEL_PREPARE);
-        parcel->schema = schema;
-        self->is_preparing = true;
-        courier_send(&self->courier, &parcel);
+    const prepared_t *prepared = find_prepared(self, schema);
+    if (!prepared) {
+        prepare(self, schema);
         return false;
     }
+    const steps_t *steps = self->actor->spec->steps;
+    message_t chunk = inlet_take(input->inlet);
     if (!self->group) {
         self->group = parcel_new(PARCEL_ROWS);
         self->group->input = index;
         self->group->epoch = input->epoch;
-        self->group->schema = schema;
+        self->group->chunk_schema = schema;
+        self->group->schema = prepared->schema;
         self->group->layout = self->layout;
+        self->group->passage = passage_of_batch(steps, input->stream, chunk.batch, input->time_ms);
     }
-    message_t chunk = inlet_take(input->inlet);
     queue_push(&self->group->chunks, &chunk);
+    self->group->credit_bytes += message_cost(&chunk);
     self->open.rows += (int64_t)chunk.rows;
     self->open.size_bytes += message_cost(&chunk);
     input->open.has_rows = true;
     frame_destroy(&chunk.payload);
-    if (self->group->chunks.cost_bytes >= self->group_bytes)
+    if (steps || self->group->chunks.cost_bytes >= self->group_bytes)
         send_group(self);
     return true;
 }
 
 // The source's progress over several batches starts where the first did, and counts them all.
-static void add_progress(input_t *input, const frame_t *packed)
+static void add_progress(sink_t *self, input_t *input, const frame_t *packed)
 {
     json_t *progress = packed_to_document(frame_span(packed));
+    tally_add_saved(&self->upstream, json_object_get(progress, TALLY_MEMBER));
+    json_object_del(progress, TALLY_MEMBER);
     if (input->progress && progress) {
         json_object_set(progress, "startOffset", json_object_get(input->progress, "startOffset"));
         document_set_integer(progress, "numInputRows",
@@ -252,10 +290,12 @@ static void take_boundary(sink_t *self, input_t *input)
         self->open.started_ms = self->actor->now_ms;
         self->open.started_wall_ms = clock_wall_ms();
     }
+    if (message.kind == MESSAGE_BEGIN)
+        input->time_ms = (int64_t)message.time_ms;
     if (message.kind == MESSAGE_END) {
         input->open.position = (position_t){message.batch + 1, message.hash};
         input->open.has_moved = true;
-        add_progress(input, message.payload);
+        add_progress(self, input, message.payload);
         self->open.batches++;
         self->open.last_batch = message.batch;
     }
@@ -290,12 +330,14 @@ static bool is_draining(const sink_t *self)
 // Between batches: commits if it is time, and says whose batch to take next.
 static input_t *choose(sink_t *self)
 {
-    bool is_due = self->actor->now_ms >= self->due_ms || is_draining(self);
+    bool is_alone = self->courier.target->commits_each_batch;
+    bool is_due = is_alone || self->actor->now_ms >= self->due_ms || is_draining(self);
     if (self->open.batches > 0 && !is_due)
         actor_wake_at(self->actor, self->due_ms);
     if (self->open.batches == 0 || !is_due)
         return next_input(self, false);
-    input_t *whole = self->open.size_bytes < COMMIT_BYTES_MAX ? next_input(self, true) : NULL;
+    bool has_room = !is_alone && self->open.size_bytes < COMMIT_BYTES_MAX;
+    input_t *whole = has_room ? next_input(self, true) : NULL;
     if (whole || self->commits_in_flight == COMMITS_IN_FLIGHT_MAX)
         return whole;
     seal(self);
@@ -306,7 +348,7 @@ static void take_messages(sink_t *self)
 {
     // Encoded groups that wait for a slow disk are not covered by credit, so they count here.
     size_t load_max = self->window_bytes / self->group_bytes + COMMITS_IN_FLIGHT_MAX;
-    while (!self->is_preparing && courier_load(&self->courier) < load_max) {
+    while (!self->is_preparing && parcels_out(self) < load_max) {
         input_t *input = self->current ? self->current : choose(self);
         const message_t *next = input ? queue_peek(&input->inlet->queue) : NULL;
         if (!next)
@@ -320,8 +362,7 @@ static void take_messages(sink_t *self)
 
 static void end_if_done(sink_t *self)
 {
-    if (self->current || self->open.batches > 0 || courier_load(&self->courier) > 0 ||
-        self->upkeep.count > 0)
+    if (self->current || self->open.batches > 0 || parcels_out(self) > 0 || self->upkeep.count > 0)
         return;
     outcome_t outcome = OUTCOME_FINISHED;
     for (size_t i = 0; i < self->input_count; i++) {
@@ -354,7 +395,7 @@ void sink_advance(void *state)
         self->courier.target->keep_up(self->courier.destination, &self->upkeep);
 
     report_t *report = &self->actor->report;
-    report->is_busy = self->current || courier_load(&self->courier) > 0;
+    report->is_busy = self->current || parcels_out(self) > 0;
     report->message = report->is_busy          ? "Processing new data"
                       : self->open.batches > 0 ? "Waiting for next trigger"
                                                : "Waiting for data to arrive";
@@ -379,6 +420,8 @@ void *sink_open(actor_t *actor, const target_t *target, err_t *err)
     size_t budget_bytes = spec->memory_bytes / spec->input_count;
     self->group_bytes = MIN_OF(group_bytes, budget_bytes / 3);
     self->window_bytes = MIN_OF(self->group_bytes * (spec->threads + 1), budget_bytes);
+    self->sieve = (sieve_t){.courier = &self->courier, .group_bytes = self->group_bytes};
+    sieve_open(&self->sieve);
     self->input_count = spec->input_count;
     self->inputs = NEW(input_t, spec->input_count);
     for (size_t i = 0; i < spec->input_count; i++)
@@ -390,9 +433,11 @@ void sink_close(void *state, changes_t *changes)
 {
     (void)changes;
     sink_t *self = state;
-    drop_group(self);
+    parcel_destroy(&self->group);
     clear_open_commit(self);
+    sieve_close(&self->sieve);
     self->courier.target->close(self->courier.destination);
+    arena_free(&self->arena);
     chunk_schemas_free(&self->schemas);
     buffer_free(&self->prepared);
     free(self->inputs);

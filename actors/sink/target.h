@@ -38,6 +38,8 @@ typedef struct {
 
     // On the loop thread, in every round: may start upkeep. The sink stays until it is done.
     void (*keep_up)(void *self, lane_t *lane);
+
+    bool commits_each_batch; // by itself, and at once
 } target_t;
 
 // These make an actor_kind_t of a target.

@@ -9,16 +9,25 @@ typedef struct reading reading_t;
 
 // The first member of the driver's own job.
 typedef struct {
-    task_t task;    // the driver sets `run`, which fills in the next two
-    frame_t *chunk; // NULL if there are no rows
-    uint64_t rows;
+    task_t task;          // the driver sets `run`, which hands any rows to job_give_rows
+    plan_hidden_t wanted; // the hidden columns that they must have
+    uint64_t rows_read;
+
+    // What the source's steps made of them.
+    frame_t *chunk; // NULL if no rows are left
+    uint64_t rows_left;
+    tally_t tally;
+    err_t failure;
     void *cursor;
 } job_t;
+
+// On the pool. `part` tells the rows from the batch's others, and must be the same in a replay.
+void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows);
 
 typedef struct {
     // NULL if there is none to give now.
     job_t *(*next_job)(reading_t *self);
-    // Takes in a job that has run. It may destroy the chunk, and have that input read again.
+    // Takes in a job that has run. It may clear `rows_read`, and have that input read again.
     bool (*take_in)(reading_t *self, job_t *job, err_t *err);
     void (*destroy_job)(job_t *job);
     // For a new batch only. Appends the recipe, and whatever else is to be stored with it.
@@ -31,6 +40,7 @@ typedef struct {
 // The first member of the driver's own reading.
 struct reading {
     const reading_methods_t *methods;
+    const type_t *schema; // of a replay's rows, as it was when they were first read
 };
 
 typedef enum { SUPPLY_WAITING, SUPPLY_READY, SUPPLY_EXHAUSTED } supply_t;

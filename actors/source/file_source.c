@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "source/file/batch.h"
 #include "source/file/operations.h"
+#include "source/file/provenance.h"
 #include "source/file/recipe.h"
+#include "source/file/sample.h"
 
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -230,6 +232,7 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
 {
     (void)plan;
     actor->location = document_text(actor->options, "path");
+    actor->metadata = provenance_type(arena);
     actor->schema = format_schema(arena, actor->options, err);
     if (!actor->schema) {
         *option = "schema";
@@ -253,6 +256,7 @@ static const actor_kind_t kind = {
     .advance = source_advance,
     .close = source_close,
     .operations = {.survey = file_survey, .skip = file_skip},
+    .sample = sample_files,
 };
 
 const plan_kind_t *const file_source_plan = &kind.plan;

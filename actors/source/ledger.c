@@ -69,6 +69,7 @@ bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger
     entry->time_ms = (int64_t)packed_take_number(&items);
     entry->rows = packed_take_number(&items);
     entry->recipe = packed_take_bytes(&items);
+    entry->steps = packed_left(&items) > 0 ? packed_take_bytes(&items) : (span_t){0};
     msgpack_unpacked_destroy(&unpacked);
     return ok || checkpoint_damaged(self->checkpoint, batch_key(batch).text, err);
 }
@@ -87,11 +88,12 @@ void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes)
 {
     buffer_t value = {0};
     msgpack_packer packer = packed_writer(&value);
-    msgpack_pack_array(&packer, 4);
+    msgpack_pack_array(&packer, 5);
     msgpack_pack_uint64(&packer, entry.hash);
     msgpack_pack_int64(&packer, entry.time_ms);
     msgpack_pack_uint64(&packer, entry.rows);
     msgpack_pack_bin_with_body(&packer, entry.recipe.data, entry.recipe.size);
+    msgpack_pack_bin_with_body(&packer, entry.steps.size ? entry.steps.data : "", entry.steps.size);
     changes_put(changes, batch_key(batch).text, buffer_span(&value));
     buffer_free(&value);
 }
@@ -99,7 +101,10 @@ void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes)
 ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes)
 {
     ledger_t longer = *self;
-    longer.hash = entry.hash = history_chain(self->hash + (uint64_t)entry.time_ms, entry.recipe);
+    entry.hash = history_chain(self->hash + (uint64_t)entry.time_ms, entry.recipe);
+    if (entry.steps.size > 0)
+        entry.hash = history_chain(entry.hash, entry.steps);
+    longer.hash = entry.hash;
     longer.history.batch_count++;
     ledger_put(self->history.batch_count, entry, changes);
     ledger_store(&longer, changes);

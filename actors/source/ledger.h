@@ -22,6 +22,7 @@ typedef struct {
     int64_t time_ms;
     uint64_t rows;
     span_t recipe; // what the driver needs to read the same rows again
+    span_t steps;  // the definition of those that the rows went through; empty if none
 } ledger_entry_t;
 
 // Leaves the id empty if there is no stream yet.

@@ -7,6 +7,7 @@
 // 3. A reading outlives its jobs and its sealing, even when its consumer has gone.
 #include "base/clock.h"
 #include "base/fail_point.h"
+#include "runtime/steps.h"
 #include "source/driver.h"
 #include "source/ledger.h"
 #include "wire/packed.h"
@@ -22,8 +23,12 @@ typedef struct {
     reading_t *reading; // NULL between batches
     uint64_t session;   // that the reading is for
     ledger_entry_t entry;
-    uint64_t rows;
+    uint64_t rows; // before the steps
     int64_t started_ms;
+
+    passage_t passage;
+    arena_t old_steps; // holds those of a replay
+    tally_t tally;
 } cursor_t;
 
 typedef struct {
@@ -43,6 +48,8 @@ struct source {
     ledger_t ledger;
     buffer_t cursors; // of cursor_t *, one for each of the hub's outlets
     cursor_t *leader;
+    buffer_t steps;  // their definition, as the ledger holds it
+    arena_t *arenas; // for the steps, on each of the pool's threads
 
     lane_t sealings;
     int64_t previous_wall_ms;
@@ -100,6 +107,7 @@ static json_t *describe_batch(const cursor_t *cursor, uint64_t batch)
 static void send_end(cursor_t *cursor, uint64_t hash)
 {
     json_t *source = describe_batch(cursor, cursor->outlet->position.batch);
+    json_object_set_new(source, TALLY_MEMBER, tally_save(&cursor->tally));
     buffer_t packed = {0};
     packed_from_document(source, &packed);
     frame_t *progress = frame_copy(buffer_span(&packed));
@@ -107,6 +115,37 @@ static void send_end(cursor_t *cursor, uint64_t hash)
     frame_destroy(&progress);
     buffer_free(&packed);
     json_decref(source);
+}
+
+void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows)
+{
+    const cursor_t *cursor = self->cursor;
+    arena_t *arena = &cursor->source->arenas[worker];
+    self->rows_read = rows.columns.length;
+    err_t err;
+    if (!passage_run(&cursor->passage, part, arena, &rows, &self->tally, &err)) {
+        self->failure = err;
+    } else if (rows.columns.length > 0) {
+        self->rows_left = rows.columns.length;
+        self->chunk = traced_pack(&rows, cursor->source->actor->spec, arena);
+    }
+    // Now, since what it holds may refer to the steps of a replay, which end with their batch.
+    arena_reset(arena);
+}
+
+// Rows that were read make a batch, even if the steps leave none of them.
+static void send_rows(cursor_t *cursor, const job_t *job)
+{
+    if (job->failure.kind != ERR_NONE) {
+        fail_reading(cursor, &job->failure);
+        return;
+    }
+    if (!cursor->outlet->in_batch)
+        outlet_begin(cursor->outlet, cursor->entry.time_ms);
+    if (job->chunk)
+        outlet_chunk(cursor->outlet, job->chunk, job->rows_left);
+    cursor->rows += job->rows_read;
+    tally_add(&cursor->tally, &job->tally);
 }
 
 static void job_done(task_t *task)
@@ -119,14 +158,12 @@ static void job_done(task_t *task)
         if (!FAIL_POINT("source.before_chunk", &err) ||
             !methods->take_in(cursor->reading, job, &err)) {
             fail_reading(cursor, &err);
-        } else if (job->chunk) {
-            if (!cursor->outlet->in_batch)
-                outlet_begin(cursor->outlet, cursor->entry.time_ms);
-            outlet_chunk(cursor->outlet, job->chunk, job->rows);
-            cursor->rows += job->rows;
+        } else if (job->rows_read > 0) {
+            send_rows(cursor, job);
         }
     }
     frame_destroy(&job->chunk);
+    tally_free(&job->tally);
     methods->destroy_job(job);
 }
 
@@ -155,6 +192,7 @@ static void sealing_done(task_t *task)
         hub_set_head(self->actor->hub, ledger_head(&self->ledger));
         self->actor->report.totals.batches++;
         self->actor->report.totals.rows += (int64_t)cursor->rows;
+        report_add_tally(&self->actor->report, &cursor->tally);
         report_add_progress(&self->actor->report, json_incref(sealing->progress));
         if (is_wanted(cursor))
             send_end(cursor, self->ledger.hash);
@@ -164,7 +202,7 @@ static void sealing_done(task_t *task)
     free(sealing);
 }
 
-static json_t *compose_progress(source_t *self, const cursor_t *cursor)
+static json_t *compose_progress(source_t *self, cursor_t *cursor)
 {
     int64_t duration_ms = self->actor->now_ms - cursor->started_ms;
     progress_t progress = {
@@ -174,6 +212,7 @@ static json_t *compose_progress(source_t *self, const cursor_t *cursor)
         .duration_ms = duration_ms,
         .phases = json_pack("{sI}", "getBatch", (json_int_t)duration_ms),
         .sources = json_pack("[o]", describe_batch(cursor, self->ledger.history.batch_count)),
+        .tally = &cursor->tally,
     };
     self->previous_wall_ms = cursor->entry.time_ms;
     return report_compose_progress(&self->actor->report, progress);
@@ -189,6 +228,7 @@ static void seal(source_t *self, cursor_t *cursor)
     if (cursor->outlet->in_batch) {
         cursor->entry.rows = cursor->rows;
         cursor->entry.recipe = buffer_span(&recipe);
+        cursor->entry.steps = buffer_span(&self->steps);
         sealing->ledger = ledger_append(&self->ledger, cursor->entry, &sealing->changes);
         sealing->progress = compose_progress(self, cursor);
         report_store_progress(sealing->progress, &sealing->changes);
@@ -215,6 +255,14 @@ static void end_replay(cursor_t *cursor)
     fail_reading(cursor, &err);
 }
 
+static plan_hidden_t hidden_wanted(const cursor_t *cursor)
+{
+    plan_hidden_t sent = cursor->source->actor->spec->sends.hidden;
+    const steps_t *steps = cursor->passage.steps;
+    return (plan_hidden_t){.metadata = sent.metadata || (steps && steps_read_metadata(steps)),
+                           .origin = sent.origin || (steps && steps_can_fail(steps))};
+}
+
 static void feed(source_t *self, cursor_t *cursor)
 {
     const reading_methods_t *methods = cursor->reading->methods;
@@ -222,6 +270,7 @@ static void feed(source_t *self, cursor_t *cursor)
         job_t *job = methods->next_job(cursor->reading);
         if (job) {
             job->cursor = cursor;
+            job->wanted = hidden_wanted(cursor);
             job->task.done = job_done;
             pool_submit(self->actor->workers, &cursor->jobs, &job->task);
             continue;
@@ -238,12 +287,41 @@ static void feed(source_t *self, cursor_t *cursor)
     }
 }
 
+static void set_steps(cursor_t *cursor, const steps_t *steps)
+{
+    cursor->passage = passage_of_batch(steps, cursor->source->ledger.stream.text,
+                                       cursor->outlet->position.batch, cursor->entry.time_ms);
+}
+
+// A replay goes through the steps as they were.
+static bool restore_steps(cursor_t *cursor, err_t *err)
+{
+    const plan_actor_t *spec = cursor->source->actor->spec;
+    set_steps(cursor, NULL);
+    if (cursor->entry.steps.size == 0)
+        return true;
+    arena_reset(&cursor->old_steps);
+    json_t *definition = packed_to_document(cursor->entry.steps);
+    if (!definition)
+        return checkpoint_damaged(cursor->source->actor->checkpoint, "of a batch", err);
+    steps_request_t request = {spec->name, definition, cursor->reading->schema, spec->metadata};
+    set_steps(cursor, steps_bind(&cursor->old_steps, &request, &(size_t){0}, err));
+    json_decref(definition);
+    if (cursor->passage.steps)
+        return true;
+    err->kind = ERR_REFUSED;
+    return err_context(err, "batch %" PRIu64 " cannot go through its steps again",
+                       cursor->outlet->position.batch);
+}
+
 static void start_replay(source_t *self, cursor_t *cursor)
 {
     buffer_t storage = {0};
     err_t err;
     if (ledger_read(&self->ledger, cursor->outlet->position.batch, &storage, &cursor->entry, &err))
         cursor->reading = self->driver->read_again(self->input, cursor->entry.recipe, &err);
+    if (cursor->reading && !restore_steps(cursor, &err))
+        drop_reading(cursor, false);
     buffer_free(&storage);
     if (cursor->reading)
         outlet_begin(cursor->outlet, cursor->entry.time_ms);
@@ -256,6 +334,7 @@ static void start_reading(source_t *self, cursor_t *cursor)
     outlet_t *outlet = cursor->outlet;
     cursor->session = outlet->session;
     cursor->rows = 0;
+    tally_free(&cursor->tally);
     cursor->started_ms = self->actor->now_ms;
     if (self->actor->is_stopping) {
         outlet_finish(outlet, OUTCOME_STOPPED);
@@ -268,6 +347,7 @@ static void start_reading(source_t *self, cursor_t *cursor)
         if (supply == SUPPLY_READY) {
             self->leader = cursor;
             cursor->entry = (ledger_entry_t){.time_ms = clock_wall_ms()};
+            set_steps(cursor, self->actor->spec->steps);
             cursor->reading = self->driver->read_new(self->input);
         }
     }
@@ -368,6 +448,9 @@ void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
         return NULL;
     source_t *self = NEW(source_t, 1);
     *self = (source_t){.actor = actor, .driver = driver, .input = input, .ledger = ledger};
+    self->arenas = NEW(arena_t, actor->spec->threads);
+    if (actor->spec->steps)
+        packed_from_document(actor->spec->steps_definition, &self->steps);
     hub_set_head(actor->hub, ledger_head(&ledger));
     hub_open(actor->hub, ledger.stream.text);
     return self;
@@ -379,8 +462,14 @@ void source_close(void *state, changes_t *changes)
     for (size_t i = 0; i < BUFFER_COUNT(&self->cursors, cursor_t *); i++) {
         if (cursor_at(self, i)->reading)
             drop_reading(cursor_at(self, i), false);
+        arena_free(&cursor_at(self, i)->old_steps);
+        tally_free(&cursor_at(self, i)->tally);
         free(cursor_at(self, i));
     }
+    for (uint32_t i = 0; i < self->actor->spec->threads; i++)
+        arena_free(&self->arenas[i]);
+    free(self->arenas);
+    buffer_free(&self->steps);
     if (self->ledger.checkpoint)
         ledger_store(&self->ledger, changes);
     self->driver->close(self->input);

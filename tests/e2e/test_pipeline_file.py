@@ -100,11 +100,10 @@ MISTAKES = {
 }
 
 UNSUPPORTED = {
-    "steps": (in_source("steps: [{filter: id > 1}]"), 6),
     "joins": (GOOD + "joins: {}\n", 10),
     "monitor": (GOOD + "monitor: {listen: x}\n", 10),
     "kafka": (GOOD.replace("json", "kafka"), 3),
-    "console": (in_sink("format: console"), 10),
+    "foreachBatch": (in_sink("format: foreachBatch"), 10),
     "s3": (GOOD.replace("path: ", "path: s3://"), 4),
     "dbfs": ("checkpointLocation: dbfs:/c\n" + GOOD, 1),
     "realTime": ("trigger: realTime\n" + GOOD, 1),

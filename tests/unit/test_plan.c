@@ -20,8 +20,10 @@ static const option_t options[] = {
 static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err)
 {
-    (void)plan, (void)arena, (void)option, (void)err;
+    (void)plan, (void)option, (void)err;
     actor->location = document_text(actor->options, "path");
+    if (actor->kind->role == PLAN_SOURCE)
+        actor->schema = type_struct(arena, &(field_t){"a", type_simple(TYPE_INT), true}, 1);
     return true;
 }
 

@@ -133,7 +133,7 @@ static bool expand_star(const expr_scope_t *scope, const ast_t *star, buffer_t *
     if (!owner || is_table(scope, owner)) {
         for (uint32_t i = 0; i < column_count(scope); i++) {
             const char *name = scope->schema->fields[i].name;
-            if (is_of_table(scope, i, owner ? owner->name : NULL) && strcmp(name, "_metadata") != 0)
+            if (is_of_table(scope, i, owner ? owner->name : NULL))
                 *BUFFER_PUSH(items, const ast_t *) = new_name(scope->arena, owner, name);
         }
         return true;

@@ -46,6 +46,8 @@ const type_t *expr_type(const expr_t *self);
 const column_t *expr_as_constant(const expr_t *self);
 // The name that Spark gives the column when it has no alias.
 const char *expr_default_name(arena_t *arena, const ast_t *node);
+// False only if no row can make it fail.
+bool expr_can_fail(const expr_t *self);
 // Sets `is_read[i]` for each column that the expression reads.
 void expr_mark_columns(const expr_t *self, bool *is_read);
 

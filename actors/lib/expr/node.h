@@ -77,6 +77,9 @@ MUST_USE const expr_t *expr_bind_call(const expr_scope_t *scope, const char *nam
 MUST_USE const expr_t *expr_field(const expr_scope_t *scope, const expr_t *self, const char *name,
                                   err_t *err);
 
+// Whether it is the field of a struct. Such a call has the field's name for its own.
+bool expr_is_field(const expr_t *self);
+
 // CAST, or with FUNCTION_TRY in `flags`, TRY_CAST.
 MUST_USE const expr_t *expr_bind_cast(const expr_scope_t *scope, const expr_t *self,
                                       const type_t *type, unsigned flags, err_t *err);

@@ -28,7 +28,18 @@ typedef struct {
     bool is_final; // nothing follows the text, so a last record needs no newline
     size_t used;   // out: where the first record that was not decoded starts
     uint32_t corrupt_count, rescued_count; // out: added to
+    // If not NULL, a BIGINT builder as long as the rows. It gets where each new row's record
+    // starts, counted so that the text starts at `offset`.
+    builder_t *starts;
+    int64_t offset;
 } format_block_t;
+
+// For decoders: the rows up to `length` that have no start yet came from the record at `at`.
+static inline void format_note_start(format_block_t *block, uint32_t length, size_t at)
+{
+    while (UNLIKELY(block->starts) && block->starts->length < length)
+        BUILDER_APPEND(block->starts, int64_t, block->offset + (int64_t)at);
+}
 
 typedef struct {
     const char *name;

@@ -11,6 +11,9 @@ const option_t plan_actor_options[] = {
     {"from", OPTION_NAMES,
      .help = "For a sink: the source whose rows it takes, or a list of them for their union by "
              "column name."},
+    {"steps", OPTION_MAP,
+     .help = "A list of `filter`, `select`, `withColumn`, `drop`, `expect` and `observe`, run in "
+             "order on a source's output or a sink's input; see [Steps](steps.md)."},
     {"trigger", OPTION_TEXT,
      .help = "As at the top level, for this actor. One with no trigger of its own follows those "
              "linked to it, if they are its only links and agree."},
@@ -241,7 +244,7 @@ bool draft_add_actor(draft_t *self, plan_role_t role, const node_item_t *item, e
         .line = item->line,
         .map = flatten(arena, item->value),
         .scope = role == PLAN_SOURCE ? IN_SOURCE : IN_SINK,
-        .own_keys = "format|from|trigger|restart",
+        .own_keys = "format|from|steps|trigger|restart",
         .find_home = draft_find_home,
         .context = self,
     };

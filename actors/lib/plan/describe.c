@@ -22,6 +22,17 @@ static json_t *describe_links(const plan_actor_t *actor)
     return names;
 }
 
+// What it leaves out or adds for its consumers. A fan-out may be holding chunks of that shape.
+static json_t *describe_sending(const plan_actor_t *actor)
+{
+    json_t *pruned = json_array();
+    for (uint32_t i = 0; i < actor->schema->field_count; i++) {
+        if (!actor->sends.columns[i])
+            json_array_append_new(pruned, document_string(actor->schema->fields[i].name));
+    }
+    return json_pack("[obb]", pruned, actor->sends.hidden.metadata, actor->sends.hidden.origin);
+}
+
 json_t *plan_describe(const plan_actor_t *actor)
 {
     json_t *parts = json_copy(actor->options);
@@ -39,6 +50,9 @@ json_t *plan_describe(const plan_actor_t *actor)
                         json_pack("[III]", (json_int_t)actor->restart.max_restarts,
                                   (json_int_t)actor->restart.heartbeat_timeout_ms,
                                   (json_int_t)actor->restart.stall_timeout_ms));
+    json_object_set_new(parts, "what it sends", describe_sending(actor));
+    if (actor->steps)
+        json_object_set(parts, "steps", actor->steps_definition);
     if (actor->kind->role == PLAN_FANOUT) {
         document_set_integer(parts, "spillQuota", actor->spill_quota_bytes);
         return parts;

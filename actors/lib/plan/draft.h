@@ -26,12 +26,16 @@ typedef struct {
 MUST_USE bool draft_add_actor(draft_t *self, plan_role_t role, const node_item_t *item, err_t *err);
 // Sets each actor's inputs and consumers, and settles its trigger.
 MUST_USE bool draft_link(draft_t *self, err_t *err);
+// Binds an actor's steps to its `input_schema`, and sets its `schema`.
+MUST_USE bool draft_bind_steps(const draft_t *self, const draft_actor_t *entry, err_t *err);
+// Works out what each actor reads and sends.
+void draft_prune(const draft_t *self);
 // Refuses folders that lie in each other's way. The kinds have set each location by now.
 MUST_USE bool draft_check_places(const draft_t *self, err_t *err);
 // Puts a fan-out behind each actor that has several consumers. The draft's actors are stale after.
 void draft_add_fanouts(draft_t *self);
 
-// Sets an actor's `input_schema`, once its inputs are resolved.
+// Sets an actor's `input_schema` and `metadata`, once its inputs are resolved.
 MUST_USE bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry, err_t *err);
 
 // What the stages share.

@@ -10,7 +10,7 @@ typedef enum { PLACE_LANDING, PLACE_TABLE, PLACE_CHECKPOINT } place_kind_t;
 
 typedef struct {
     place_kind_t kind;
-    const char *path; // with links resolved, and a '/' at the end
+    const char *path; // with links resolved, and a '/' at the end; NULL for the console
     const char *owner;
     size_t line;
 } place_t;
@@ -27,6 +27,8 @@ static const char *real_path(arena_t *arena, const char *path)
 
 static bool is_in_the_way(const place_t *inner, const place_t *outer)
 {
+    if (!inner->path || !outer->path)
+        return false;
     size_t size = strlen(outer->path);
     if (strncmp(inner->path, outer->path, size) != 0)
         return false;
@@ -60,7 +62,7 @@ bool draft_check_places(const draft_t *self, err_t *err)
         const section_t *section = &self->actors[i].section;
         places[2 * i] =
             (place_t){actor->kind->role == PLAN_SOURCE ? PLACE_LANDING : PLACE_TABLE,
-                      real_path(arena, actor->location), section->title,
+                      actor->location ? real_path(arena, actor->location) : NULL, section->title,
                       section_line(section, section_find(section, "path") ? "path" : "table")};
         places[2 * i + 1] = (place_t){PLACE_CHECKPOINT, real_path(arena, actor->checkpoint),
                                       section->title, checkpoint ? checkpoint->line : 0};

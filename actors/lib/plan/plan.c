@@ -45,9 +45,8 @@ static bool apply_settings(draft_t *draft, const json_t *values, err_t *err)
             origin, section_line(&draft->section, "name"), err,
             "'%.200s' cannot name the pipeline; give a 'name' that a folder can have", plan->name);
 
-    const zone_t *zone;
     plan->time_zone = arena_strdup(&origin->arena, document_text(values, "timeZone"));
-    if (!zone_find((span_t){plan->time_zone, strlen(plan->time_zone)}, &zone))
+    if (!zone_find((span_t){plan->time_zone, strlen(plan->time_zone)}, &plan->zone))
         return origin_fail(origin, section_line(&draft->section, "timeZone"), err,
                            "'%.200s' is not a time zone; write one such as Europe/Berlin or +05:30",
                            plan->time_zone);
@@ -98,21 +97,37 @@ static bool read_group(draft_t *draft, const char *key, plan_role_t role, err_t 
     return true;
 }
 
+static bool resolve_kind(const draft_t *draft, const draft_actor_t *entry, err_t *err)
+{
+    const char *option = NULL;
+    const plan_kind_t *kind = entry->actor->kind;
+    if (!kind->resolve ||
+        kind->resolve(draft->plan, entry->actor, &draft->origin->arena, &option, err))
+        return true;
+    if (!option)
+        option = arena_copy(&draft->origin->arena, err->text, strcspn(err->text, ": "));
+    err_prepend(err, "%s", entry->section.title);
+    return origin_blame(draft->origin, section_line(&entry->section, option), err);
+}
+
+// A source's steps come after its own work, and a sink's before it.
+static bool resolve_actor(const draft_t *draft, const draft_actor_t *entry, err_t *err)
+{
+    if (entry->actor->kind->role == PLAN_SINK)
+        return draft_unite_inputs(draft, entry, err) && draft_bind_steps(draft, entry, err) &&
+               resolve_kind(draft, entry, err);
+    if (!resolve_kind(draft, entry, err))
+        return false;
+    entry->actor->input_schema = entry->actor->schema;
+    return draft_bind_steps(draft, entry, err);
+}
+
 static bool resolve_actors(const draft_t *draft, err_t *err)
 {
-    for (size_t i = 0; i < draft->plan->actor_count; i++) {
-        const draft_actor_t *entry = &draft->actors[i];
-        const char *option = NULL;
-        if (!draft_unite_inputs(draft, entry, err))
+    for (size_t i = 0; i < draft->plan->actor_count; i++)
+        if (!resolve_actor(draft, &draft->actors[i], err))
             return false;
-        if (entry->actor->kind->resolve(draft->plan, entry->actor, &draft->origin->arena, &option,
-                                        err))
-            continue;
-        if (!option)
-            option = arena_copy(&draft->origin->arena, err->text, strcspn(err->text, ": "));
-        err_prepend(err, "%s", entry->section.title);
-        return origin_blame(draft->origin, section_line(&entry->section, option), err);
-    }
+    draft_prune(draft);
     return true;
 }
 
@@ -157,8 +172,10 @@ void plan_destroy(plan_t **self_p)
     owned_plan_t *self = (owned_plan_t *)*self_p;
     if (!self)
         return;
-    for (size_t i = 0; i < self->plan.actor_count; i++)
+    for (size_t i = 0; i < self->plan.actor_count; i++) {
         json_decref(self->plan.actors[i].options);
+        json_decref(self->plan.actors[i].steps_definition);
+    }
     origin_free(&self->origin);
     free(self);
     *self_p = NULL;

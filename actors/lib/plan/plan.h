@@ -1,7 +1,7 @@
 // plan/plan.h: a pipeline file, checked and resolved into actors and links. It never changes.
 #pragma once
 #include "base/option.h"
-#include "column/type.h"
+#include "query/steps.h"
 
 // Names become folder and socket names, so they are letters, digits, '_' and '-'.
 enum { PLAN_NAME_BYTES_MAX = 64 };
@@ -15,6 +15,21 @@ typedef struct {
     int64_t interval_ms;
 } trigger_t;
 
+// The names of the columns that travel unseen start with this.
+#define PLAN_HIDDEN_PREFIX "__weir_"
+
+// Which of those are called for.
+typedef struct {
+    bool metadata; // `_metadata`
+    bool origin;   // the record behind each row, to name one that fails
+} plan_hidden_t;
+
+// What is read of some rows. The rest need not travel.
+typedef struct {
+    const bool *columns; // for each of their schema's
+    plan_hidden_t hidden;
+} plan_demand_t;
+
 typedef struct plan plan_t;
 typedef struct plan_actor plan_actor_t;
 
@@ -26,9 +41,10 @@ typedef struct {
     // default. Where format_find() knows the value, format_options and its own apply as well.
     const char *formats;
     const option_t *options;
-    // Called once the options and inputs are in place: checks them together, and sets `schema` and
-    // `location`. On failure it may name the option at fault, whose line the error then gets;
-    // if it names none, the error's first word is tried.
+    // Optional. Called once the options and inputs are in place: checks them together, and sets any
+    // `location`. A source also sets `metadata`, and `schema` as it is before its steps. On failure
+    // it may name the option at fault, whose line the error then gets; if it names none, the
+    // error's first word is tried.
     bool (*resolve)(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err);
 } plan_kind_t;
@@ -39,9 +55,14 @@ struct plan_actor {
     const char *format;
     json_t *options;            // checked: those of the kind and of the format
     const char *checkpoint;     // its own folder
-    const char *location;       // the folder or table that it reads or writes
+    const char *location;       // the folder or table that it reads or writes, if any
     const type_t *schema;       // of the rows that it sends or writes
-    const type_t *input_schema; // the union of its inputs', by column name; NULL for a source
+    const type_t *input_schema; // before its steps: a source's own, or its inputs' union by name
+    const type_t *metadata;     // of `_metadata`
+    const steps_t *steps;       // NULL if it has none
+    json_t *steps_definition;
+    plan_demand_t reads; // of `input_schema`, by this actor
+    plan_demand_t sends; // of `schema`, by its consumers
     trigger_t trigger;
     const plan_actor_t **inputs;
     size_t input_count;
@@ -65,6 +86,7 @@ struct plan {
     const char *checkpoint;
     const char *warehouse;
     const char *time_zone;
+    const zone_t *zone;
     bool available_now;   // every source ends with what was there at the start
     plan_actor_t *actors; // each comes after its inputs
     size_t actor_count;
@@ -80,6 +102,11 @@ static inline const plan_actor_t *plan_origin(const plan_actor_t *input)
 // Where the table "a.b.c" is in the warehouse. Fails with ERR_CONFIG.
 MUST_USE const char *plan_table_path(const plan_t *self, const char *name, arena_t *arena,
                                      err_t *err);
+
+static inline bool plan_is_hidden(const char *column)
+{
+    return strncmp(column, PLAN_HIDDEN_PREFIX, strlen(PLAN_HIDDEN_PREFIX)) == 0;
+}
 
 // NULL if there is none of that name.
 const plan_actor_t *plan_find_actor(const plan_t *self, const char *name);

@@ -54,6 +54,10 @@ bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry, err_t *
     plan_actor_t *actor = entry->actor;
     for (size_t i = 0; i < actor->input_count; i++) {
         const plan_actor_t *input = actor->inputs[i];
+        if (input->metadata)
+            actor->metadata =
+                actor->metadata ? unite(&self->origin->arena, actor->metadata, input->metadata, err)
+                                : input->metadata;
         actor->input_schema =
             i == 0 ? input->schema
                    : unite(&self->origin->arena, actor->input_schema, input->schema, err);

@@ -145,12 +145,14 @@ static const expr_t *text_literal(arena_t *arena, const char *text)
 // A path has no escapes, so a key that would end its brackets follows a dot instead.
 static const expr_t *path_of_key(const expr_scope_t *scope, const ast_t *node, err_t *err)
 {
-    bool is_dotted = node->kind == AST_LITERAL && node->type->kind == TYPE_STRING &&
-                     (memchr(node->value.bytes.data, '\'', node->value.bytes.size) ||
-                      memchr(node->value.bytes.data, '?', node->value.bytes.size));
-    const expr_t *parts[] = {text_literal(scope->arena, is_dotted ? "$." : "$['"),
-                             expr_bind(scope, node, err),
-                             text_literal(scope->arena, is_dotted ? "" : "']")};
+    arena_t *arena = scope->arena;
+    if (node->kind == AST_LITERAL && node->type->kind == TYPE_STRING) {
+        const char *key = arena_copy(arena, node->value.bytes.data, node->value.bytes.size);
+        return text_literal(arena, strpbrk(key, "'?") ? arena_printf(arena, "$.%s", key)
+                                                      : arena_printf(arena, "$['%s']", key));
+    }
+    const expr_t *parts[] = {text_literal(arena, "$['"), expr_bind(scope, node, err),
+                             text_literal(arena, "']")};
     return parts[1] ? expr_call(scope, "concat", parts, COUNT_OF(parts), err) : NULL;
 }
 
@@ -208,8 +210,7 @@ static bool add_item(binder_t *self, const ast_t *node, err_t *err)
                        name_count);
     for (uint32_t i = 0; i < name_count; i++)
         BUFFER_ITEMS(&self->fields, field_t)
-        [first + i].name =
-            node->arguments.count > 1 ? node->arguments.items[i + 1]->name : node->name;
+    [first + i].name = node->arguments.count > 1 ? node->arguments.items[i + 1]->name : node->name;
     return true;
 }
 
@@ -280,6 +281,15 @@ void projection_mark_needed(const projection_t *self, const bool *is_needed, boo
 void projection_mark_columns(const projection_t *self, bool *is_read)
 {
     projection_mark_needed(self, NULL, is_read);
+}
+
+bool projection_can_fail(const projection_t *self)
+{
+    for (const item_t *item = self->items; item < self->items + self->count; item++) {
+        if (item->generator || expr_can_fail(item->expr))
+            return true;
+    }
+    return false;
 }
 
 // The rows as the generators so far have left them.

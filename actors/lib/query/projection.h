@@ -24,6 +24,9 @@ const type_t *projection_schema(const projection_t *self);
 // Fails with ERR_CONFIG if two of its columns have the same name.
 MUST_USE bool projection_check_names(const projection_t *self, err_t *err);
 
+// False only if no row can make it fail.
+bool projection_can_fail(const projection_t *self);
+
 // Sets `is_read[i]` for each input column that it reads.
 void projection_mark_columns(const projection_t *self, bool *is_read);
 // The same, less those that are only copied to output columns for which `is_needed` is false.

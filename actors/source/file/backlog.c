@@ -40,10 +40,12 @@ static bool has_work(const file_state_t *state, store_info_t info, const backlog
 static void consider(void *context, const char *path, store_info_t info)
 {
     search_t *self = context;
-    file_state_t state;
+    file_state_t state = {0};
     if (!self->ok || is_temporary(path))
         return;
-    self->ok = file_state_load(self->rules->checkpoint, path, &self->scratch, &state, self->err);
+    if (self->rules->checkpoint)
+        self->ok =
+            file_state_load(self->rules->checkpoint, path, &self->scratch, &state, self->err);
     if (self->ok && has_work(&state, info, self->rules))
         *BUFFER_PUSH(&self->files, backlog_file_t) =
             (backlog_file_t){.path = arena_strdup(&self->backlog->arena, path),

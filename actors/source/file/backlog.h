@@ -22,9 +22,9 @@ typedef struct {
 
 typedef struct {
     const char *folder;
-    checkpoint_t *checkpoint;
-    uint64_t options_hash; // files found corrupted under other options are tried again
-    uint64_t denied_hash;  // stands in for it where a file could not be opened; new in each run
+    checkpoint_t *checkpoint; // if NULL, every file is new
+    uint64_t options_hash;    // files found corrupted under other options are tried again
+    uint64_t denied_hash;     // stands in for it where a file could not be opened; new in each run
     bool allows_overwrites;
     // If not NULL, the folder is listed once for this run, even across restarts.
     const char *fixed_run_id;

@@ -70,6 +70,7 @@ static job_t *next_job(reading_t *reading)
                                               : (piece_t){.from = self->next_offset};
         piece.path = file->path;
         piece.limit = file->info.size_bytes;
+        piece.modified_ms = file->info.modified_ns / 1000000;
         // A file is not cut for the sake of a small remainder.
         bool is_last = piece.limit - piece.from <= split_bytes + split_bytes / 4;
         if (!is_last && job->pieces.size > 0)
@@ -188,7 +189,7 @@ static bool take_in(reading_t *reading, job_t *done, err_t *err)
     const piece_t *pieces = BUFFER_ITEMS(&job->pieces, piece_t);
     if (job->generation != self->generation ||
         (!pieces->is_exact && !follows_on(self, job->first, pieces))) {
-        frame_destroy(&done->chunk);
+        done->rows_read = 0;
         return true;
     }
     int64_t read_before = self->read_bytes;

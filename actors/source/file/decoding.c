@@ -1,10 +1,12 @@
 // source/file/decoding.c: the pool's readers for one set of options.
 #include "source/file/decoding.h"
-#include "wire/chunk.h"
+
+#include <xxhash.h>
 
 struct decoding {
     json_t *settings;
     arena_t arena;
+    const type_t *schema;
     uint32_t reader_count;
     piece_reader_t **readers; // one for each of the pool's threads
 };
@@ -22,7 +24,7 @@ decoding_t *decoding_new(const actor_t *actor, json_t *settings, err_t *err)
     self->reader_count = actor->spec->threads;
     self->readers = ARENA_NEW(&self->arena, piece_reader_t *, self->reader_count);
     const json_t *options = json_object_get(settings, "options");
-    const type_t *schema = format_schema(&self->arena, options, err);
+    const type_t *schema = self->schema = format_schema(&self->arena, options, err);
     bool ok = schema != NULL;
     for (uint32_t i = 0; ok && i < self->reader_count; i++) {
         self->readers[i] = piece_reader_new(actor->spec->location, format, options, schema, err);
@@ -51,14 +53,28 @@ const json_t *decoding_settings(const decoding_t *self)
     return self->settings;
 }
 
+const type_t *decoding_schema(const decoding_t *self)
+{
+    return self->schema;
+}
+
+// Where the first row is from. A recipe leaves out the pieces that have none.
+static uint64_t identify(const piece_t *pieces)
+{
+    while (pieces->rows == 0)
+        pieces++;
+    return XXH3_64bits_withSeed(pieces->path, strlen(pieces->path), (uint64_t)pieces->start.offset);
+}
+
 static void run(task_t *task, uint32_t worker)
 {
     file_job_t *self = (file_job_t *)task;
-    column_t rows =
-        piece_reader_read(self->decoding->readers[worker], BUFFER_ITEMS(&self->pieces, piece_t),
-                          BUFFER_COUNT(&self->pieces, piece_t), self->may_cut);
-    self->job.rows = rows.length;
-    self->job.chunk = rows.length > 0 ? chunk_pack(&rows) : NULL;
+    piece_t *pieces = BUFFER_ITEMS(&self->pieces, piece_t);
+    traced_t rows =
+        piece_reader_read(self->decoding->readers[worker], pieces,
+                          BUFFER_COUNT(&self->pieces, piece_t), self->may_cut, self->job.wanted);
+    if (rows.columns.length > 0)
+        job_give_rows(&self->job, worker, identify(pieces), rows);
 }
 
 file_job_t *file_job_new(decoding_t *decoding, bool may_cut)

@@ -9,6 +9,7 @@ typedef struct decoding decoding_t;
 MUST_USE decoding_t *decoding_new(const actor_t *actor, json_t *settings, err_t *err);
 void decoding_destroy(decoding_t **self_p);
 const json_t *decoding_settings(const decoding_t *self);
+const type_t *decoding_schema(const decoding_t *self);
 
 // One chunk's worth: a piece of a large file, or a run of small files.
 typedef struct {

@@ -1,5 +1,6 @@
 // source/file/piece.c: reads the records that start in a range of a file.
 #include "source/file/piece.h"
+#include "source/file/provenance.h"
 
 #include <inttypes.h>
 
@@ -13,11 +14,12 @@ struct piece_reader {
     const format_t *format;
     decoder_t *decoder;
     builder_t *rows;
+    builder_t *starts;     // of their records, if `notes_starts`
     size_t null_row_bytes; // what a row takes even if its record is as short as "{}"
     window_t window;
     buffer_t path;
     arena_t arena;
-    bool may_cut;
+    bool may_cut, notes_starts;
 };
 
 static size_t null_bytes(const type_t *type)
@@ -39,6 +41,7 @@ piece_reader_t *piece_reader_new(const char *folder, const format_t *format, con
     self->format = format;
     self->decoder = decoder;
     self->rows = builder_new(schema);
+    self->starts = builder_new(type_simple(TYPE_LONG));
     self->null_row_bytes = null_bytes(schema);
     return self;
 }
@@ -50,6 +53,7 @@ void piece_reader_destroy(piece_reader_t **self_p)
         return;
     self->format->destroy(&self->decoder);
     builder_destroy(&self->rows);
+    builder_destroy(&self->starts);
     window_free(&self->window);
     buffer_free(&self->path);
     arena_free(&self->arena);
@@ -76,7 +80,7 @@ static bool may_take_tail(piece_reader_t *self, piece_t *piece)
 
 static bool fail_at(piece_reader_t *self, int64_t offset, err_t *err)
 {
-    return err_context(err, "%s:%" PRId64, self->path.data, window_line_at(&self->window, offset));
+    return err_context(err, "%s:%" PRId64, self->path.data, store_line_at(self->path.data, offset));
 }
 
 static bool fail_too_long(piece_reader_t *self, int64_t offset, err_t *err)
@@ -180,7 +184,8 @@ static bool decode_records(piece_reader_t *self, piece_t *piece, err_t *err)
         size_t wanted = size > READ_BYTES || is_final
                             ? size
                             : MIN_OF(size, (size_t)(piece->to - at) + HEAD_BYTES);
-        format_block_t block = {.is_final = is_final};
+        format_block_t block = {
+            .is_final = is_final, .starts = self->notes_starts ? self->starts : NULL, .offset = at};
         if (!window_get(&self->window, at, wanted, &block.text, err) ||
             !decode_block(self, piece, &block, err))
             return false;
@@ -251,17 +256,27 @@ static void read_piece(piece_reader_t *self, piece_t *piece)
         piece->failure = NEW(err_t, 1);
         *piece->failure = err;
         builder_truncate(self->rows, first_row);
+        builder_truncate(self->starts, first_row);
     }
     window_close(&self->window);
     piece->rows = self->rows->length - first_row;
 }
 
-column_t piece_reader_read(piece_reader_t *self, piece_t *pieces, size_t count, bool may_cut)
+traced_t piece_reader_read(piece_reader_t *self, piece_t *pieces, size_t count, bool may_cut,
+                           plan_hidden_t wanted)
 {
     builder_truncate(self->rows, 0);
+    builder_truncate(self->starts, 0);
     arena_reset(&self->arena);
+    self->notes_starts = wanted.origin;
     self->may_cut = may_cut;
     for (size_t i = 0; i < count && !is_full(self); i++)
         read_piece(self, &pieces[i]);
-    return builder_view(self->rows, &self->arena);
+    traced_t rows = {.columns = builder_view(self->rows, &self->arena)};
+    if (wanted.metadata || wanted.origin)
+        rows.metadata = provenance_metadata(&self->arena, self->folder, pieces, count);
+    if (wanted.origin)
+        rows.origin = traced_origin(&self->arena, provenance_paths(rows.metadata),
+                                    builder_view(self->starts, &self->arena));
+    return rows;
 }

@@ -1,6 +1,7 @@
 // source/file/piece.h: reads the records that start in a range of a file. For pool threads.
 #pragma once
 #include "format/format.h"
+#include "runtime/traced.h"
 #include "source/file/state.h"
 #include "source/file/window.h"
 
@@ -19,6 +20,7 @@ typedef enum {
 typedef struct {
     const char *path; // relative to the source's folder
     int64_t limit;    // the file's size as it was listed
+    int64_t modified_ms;
     int64_t from, to;
     tail_policy_t tail;
 
@@ -47,4 +49,5 @@ void piece_reader_destroy(piece_reader_t **self_p);
 
 // Reads the pieces in order, and gives the rows of those that are whole or cut, valid until the
 // next call. With `may_cut` it stops once they take far more memory than a chunk should.
-column_t piece_reader_read(piece_reader_t *self, piece_t *pieces, size_t count, bool may_cut);
+traced_t piece_reader_read(piece_reader_t *self, piece_t *pieces, size_t count, bool may_cut,
+                           plan_hidden_t wanted);

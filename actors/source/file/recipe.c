@@ -27,6 +27,7 @@ void recipe_add(recipe_t *self, const piece_t *piece, bool is_first_in_job)
         piece->tail == TAIL_TAKE,
         piece->end.digest - piece->start.digest,
         piece->rows,
+        (uint64_t)piece->modified_ms,
     };
     msgpack_packer packer = packed_writer(&self->pieces);
     msgpack_pack_array(&packer, 2 + COUNT_OF(numbers));
@@ -62,6 +63,8 @@ static step_t read_step(packed_items_t items, arena_t *arena)
     piece->tail = packed_take_number(&items) ? TAIL_TAKE : TAIL_LEAVE;
     step.digest = packed_take_number(&items);
     step.rows = packed_take_number(&items);
+    if (packed_left(&items) > 0)
+        piece->modified_ms = (int64_t)packed_take_number(&items);
     *items.ok &= piece->from >= 0 && piece->from <= piece->to && piece->to <= piece->limit;
     return step;
 }
@@ -150,8 +153,10 @@ reading_t *recipe_replay(const actor_t *actor, decoding_t *current, span_t recip
     else
         self->decoding = self->own_decoding = decoding_new(actor, settings, err);
     json_decref(settings);
-    if (self->decoding)
+    if (self->decoding) {
+        self->reading.schema = decoding_schema(self->decoding);
         return &self->reading;
+    }
     destroy(&self->reading, false);
     return NULL;
 }

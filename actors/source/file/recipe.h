@@ -1,7 +1,7 @@
 // source/file/recipe.h: what a batch of files was made of, and the reading that makes it again.
 //
-//   [ settings, [ [first in its job, path, size, start, fingerprint, end, took tail, digest, rows],
-//   … ] ]
+//   [ settings, [ [first in its job, path, size, start, fingerprint, end, took tail, digest, rows,
+//                  modification time], … ] ]
 #pragma once
 #include "source/file/decoding.h"
 

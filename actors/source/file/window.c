@@ -83,17 +83,3 @@ bool window_add_digest(window_t *self, int64_t from, int64_t to, uint64_t *diges
     }
     return true;
 }
-
-int64_t window_line_at(window_t *self, int64_t offset)
-{
-    int64_t line = 1;
-    for (int64_t at = 0; at < offset; at += (int64_t)STRIDE_BYTES) {
-        span_t bytes;
-        err_t err;
-        if (!window_get(self, at, MIN_OF((size_t)(offset - at), STRIDE_BYTES), &bytes, &err))
-            return 0;
-        for (size_t i = 0; i < bytes.size; i++)
-            line += bytes.data[i] == '\n';
-    }
-    return line;
-}

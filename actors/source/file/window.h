@@ -29,6 +29,3 @@ MUST_USE bool window_fingerprint(window_t *self, int64_t offset, uint64_t *finge
 // Adds the share of the bytes between two offsets.
 MUST_USE bool window_add_digest(window_t *self, int64_t from, int64_t to, uint64_t *digest,
                                 err_t *err);
-
-// The line that holds the byte at `offset`, from 1; 0 if the file can no longer be read.
-int64_t window_line_at(window_t *self, int64_t offset);

@@ -116,6 +116,11 @@ static const type_t *struct_inside(const type_t *type)
     return type->kind == TYPE_STRUCT ? type : NULL;
 }
 
+bool expr_is_field(const expr_t *self)
+{
+    return self->kernel == struct_field;
+}
+
 const expr_t *expr_field(const expr_scope_t *scope, const expr_t *self, const char *name,
                          err_t *err)
 {

@@ -133,12 +133,17 @@ static void append_valid(csv_rows_t *self, csv_run_t run)
             finish_cells(self, &run, row, from, self->builder->length, &self->rescue);
         rescue_close_row(&self->rescue, self->block, self->builder);
     }
+    for (uint32_t row = 0; self->block->starts && row < run.row_count; row++)
+        format_note_start(self->block, self->block->starts->length + 1,
+                          (size_t)(run_text(self, slice(&run, row, row + 1)).data - run.text));
 }
 
 bool csv_rows_append_corrupt(csv_rows_t *self, span_t record, const char *cause, err_t *err)
 {
     self->block->used = (size_t)(record.data - self->block->text.data);
-    return rescue_corrupt_row(&self->rescue, self->block, self->builder, record, cause, err);
+    bool ok = rescue_corrupt_row(&self->rescue, self->block, self->builder, record, cause, err);
+    format_note_start(self->block, self->builder->length, self->block->used);
+    return ok;
 }
 
 bool csv_rows_append(csv_rows_t *self, const csv_run_t *run, err_t *err)

@@ -168,7 +168,8 @@ static bool reject_line(decoder_t *self, format_block_t *block, builder_t *rows,
     return rescue_corrupt_row(&self->rescue, block, rows, line, cause, err);
 }
 
-// `text` is whole lines. Returns how many of its bytes were read, which is all unless it fails.
+// `text` is whole lines, which follow the block's used ones. Returns how many of its bytes were
+// read, which is all unless it fails.
 static size_t read_lines(decoder_t *self, format_block_t *block, builder_t *rows, span_t text,
                          err_t *err)
 {
@@ -186,6 +187,7 @@ static size_t read_lines(decoder_t *self, format_block_t *block, builder_t *rows
                 break;
             next = at + line.size + 1;
         }
+        format_note_start(block, rows->length, block->used + (size_t)(at - text.data));
         at = next;
     }
     return (size_t)(at - text.data);

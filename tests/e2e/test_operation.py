@@ -243,3 +243,23 @@ def test_skip_takes_a_lost_file_out_of_a_stored_batch_while_running(pipeline):
     assert pipeline.pid("bronze") == bronze
     assert run.stop() == 0
     assert "SKIPPED_BY_USER" in run.output
+
+
+def test_skip_passes_over_a_file_that_fails_an_expression_in_one_sink(pipeline):
+    source = {"maxFilesPerTrigger": 10}
+    land(define(pipeline, ["bronze"], source), 0, 1, 2)
+    run = start(pipeline)
+    expect(pipeline, "bronze", 0, 1, 2)
+    define(pipeline, source=source, copy={"steps": [{"filter": "1 / (id - 15) != 0"}]})
+    command(pipeline, "reload", expect=None)
+    assert "1.json" in command(pipeline, "await", "copy", expect=1).stderr
+    command(pipeline, "skip", "landing", "--file", "1.json")
+    expect(pipeline, "copy", 0, 2)
+
+    define(pipeline, source=source, copy={"steps": [{"filter": "id >= 20"}]})
+    assert "next batch: steps" in command(pipeline, "check").stdout
+    command(pipeline, "reset", "copy", "--truncate", "--yes")
+    land(pipeline, 3)
+    expect(pipeline, "copy", 2, 3)
+    expect(pipeline, "bronze", 0, 1, 2, 3)
+    assert run.stop() == 0

@@ -28,6 +28,12 @@ use_spark() {
     use_python pyspark delta-spark
 }
 
+use_kafka() {
+    etc/install-deps.sh openjdk-17-jdk-headless ivy openssl
+    use_python confluent-kafka
+    quietly python etc/kafka_broker.py
+}
+
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {
     local output

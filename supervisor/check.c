@@ -101,6 +101,8 @@ static void print_actor(const edits_t *edits, const plan_actor_t *actor)
     }
     print_line(stdout, "%s %s (%s)", plan_role_name(role), actor->name, actor->format);
     print_links("from", actor->inputs, actor->input_count);
+    if (actor->origin)
+        print_line(stdout, "  %-12s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->origin);
     if (actor->location)
         print_line(stdout, "  %-12s%s%s", role == PLAN_SOURCE ? "reads" : "writes", actor->location,
                    access(actor->location, F_OK) == 0 ? "" : " (not there yet)");

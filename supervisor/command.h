@@ -24,6 +24,7 @@ typedef enum {
     FLAG_FROM_TABLE,
     FLAG_YES,
     FLAG_FILE,
+    FLAG_OFFSET,
     FLAG_LIMIT,
     FLAG_COUNT,
 } flag_t;

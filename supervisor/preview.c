@@ -12,6 +12,7 @@
 static const option_t limit_option = {"--limit", OPTION_INTEGER, "20", .min = 1, .max = 1000000};
 
 typedef struct {
+    const plan_t *plan;
     const plan_actor_t *actor, *source; // which may be the same
     int64_t time_ms;
     uint64_t part;
@@ -53,7 +54,8 @@ static bool gather(preview_t *self, err_t *err)
         if (self->shown.rows && self->shown.rows->length == self->shown.limit)
             break;
         self->source = actor->input_count > 0 ? plan_origin(actor->inputs[i]) : actor;
-        if (!((const actor_kind_t *)self->source->kind)->sample(self->source, take_rows, self, err))
+        if (!((const actor_kind_t *)self->source->kind)
+                 ->sample(self->plan, self->source, take_rows, self, err))
             return false;
         if (!self->ok) {
             *err = self->err;
@@ -85,7 +87,8 @@ exit_status_t command_preview(const invocation_t *invocation)
         err_prepend(&err, "%s", limit_option.name);
         return command_fail(&err);
     }
-    preview_t self = {.actor = plan_origin(invocation->actor),
+    preview_t self = {.plan = invocation->plan,
+                      .actor = plan_origin(invocation->actor),
                       .time_ms = clock_wall_ms(),
                       .shown.limit = (uint32_t)json_integer_value(limit),
                       .ok = true};

@@ -1,5 +1,6 @@
 // supervisor/print.c: numbers and lines for people to read.
 #include "supervisor/print.h"
+#include "base/secret.h"
 #include "column/utf8.h"
 
 #include <inttypes.h>
@@ -57,6 +58,7 @@ void print_line(FILE *stream, const char *format, ...)
     va_start(arguments, format);
     WEIR_ASSERT(vasprintf(&text, format, arguments) >= 0);
     va_end(arguments);
+    secret_mask(text);
 
     buffer_t line = {0};
     utf8_make_printable((span_t){text, strlen(text)}, &line);

@@ -11,7 +11,8 @@ static bool check_request(const plan_actor_t *source, const char *input, err_t *
         return err_set(err, ERR_CONFIG, "'%s' is a %s; name the source that reads the file",
                        source->name, plan_role_name(source->kind->role));
     if (!input)
-        return err_set(err, ERR_CONFIG, "no input was named; add '--file PATH'");
+        return err_set(err, ERR_CONFIG,
+                       "no input was named; add '--file PATH' or '--offset TOPIC:PARTITION:N'");
     return actor_operations(source)->skip(source, input, NULL, err);
 }
 
@@ -31,7 +32,7 @@ exit_status_t command_skip(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
     const plan_actor_t *source = invocation->actor;
-    const char *input = invocation->flags[FLAG_FILE];
+    const char *input = invocation->flags[invocation->flags[FLAG_FILE] ? FLAG_FILE : FLAG_OFFSET];
     err_t err;
     if (!command_can_see(plan, &err) || !check_request(source, input, &err))
         return command_fail(&err);

@@ -48,8 +48,8 @@ static const command_t commands[] = {
      .details =
          "Says what will follow, and asks. A sink has its rows read again, and the other sinks\n"
          "go on. A source starts a new stream; --truncate or --keep resets its sinks too.\n"},
-    {"skip", command_skip, "PIPELINE SOURCE", TAKES(FLAG_FILE), .follows_run = true,
-     .summary = "Pass over an input that stops the pipeline",
+    {"skip", command_skip, "PIPELINE SOURCE", TAKES(FLAG_FILE) | TAKES(FLAG_OFFSET),
+     .follows_run = true, .summary = "Pass over an input that stops the pipeline",
      .details = "No sink gets any more of its rows. Those that a sink has committed stay.\n"},
     {"sql", command_sql, "[PIPELINE] QUERY", TAKES(FLAG_FORMAT),
      .summary = "Run a SELECT over Delta tables",
@@ -76,6 +76,7 @@ static const struct {
     [FLAG_FROM_TABLE] = {"--from-table", .help = "Go on from where a restored table stands"},
     [FLAG_YES] = {"--yes", .help = "Do not ask"},
     [FLAG_FILE] = {"--file", .help = "The file, as its error names it", "PATH"},
+    [FLAG_OFFSET] = {"--offset", "The Kafka record, as its error names it", "TOPIC:PARTITION:N"},
     [FLAG_FORMAT] = {"--format", "How rows are printed; json is one object a line",
                      "table|json|csv"},
     [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},

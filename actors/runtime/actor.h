@@ -46,7 +46,8 @@ typedef struct {
     operations_t operations;
     // For a source: reads from the start, with the hidden columns and before the steps. Needs no
     // actor, and writes nothing.
-    bool (*sample)(const plan_actor_t *spec, sample_fn *on_rows, void *context, err_t *err);
+    bool (*sample)(const plan_t *plan, const plan_actor_t *spec, sample_fn *on_rows, void *context,
+                   err_t *err);
 } actor_kind_t;
 
 static inline const operations_t *actor_operations(const plan_actor_t *spec)

@@ -126,6 +126,11 @@ void hub_set_head(hub_t *self, position_t head)
     self->head = head;
 }
 
+position_t hub_head(const hub_t *self)
+{
+    return self->head;
+}
+
 outcome_t hub_outcome(const hub_t *self, size_t count, bool is_stopping)
 {
     outcome_t outcome = OUTCOME_STOPPED;

@@ -29,6 +29,7 @@ void hub_expect_strangers(hub_t *self);
 void hub_open(hub_t *self, const char *stream);
 // Says where the stream ends so far, for invitations.
 void hub_set_head(hub_t *self, position_t head);
+position_t hub_head(const hub_t *self);
 
 // How a producer whose first `count` outlets are its consumers ends, or OUTCOME_NONE if it stays.
 outcome_t hub_outcome(const hub_t *self, size_t count, bool is_stopping);

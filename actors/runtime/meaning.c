@@ -1,5 +1,6 @@
 // runtime/meaning.c: records what an actor is, and refuses edits that would lose or repeat rows.
 #include "runtime/meaning.h"
+#include "base/secret.h"
 #include "plan/describe.h"
 #include "runtime/report.h"
 
@@ -11,7 +12,8 @@
 
 static json_t *place_of(const plan_t *plan, const plan_actor_t *actor)
 {
-    return json_pack("{so so so}", "file", document_string(plan->path), "root",
+    json_int_t origin = actor->origin ? XXH32(actor->origin, strlen(actor->origin), 0) : 0;
+    return json_pack("{sI so so so}", "origin", origin, "file", document_string(plan->path), "root",
                      document_string(plan->checkpoint), "location",
                      document_string(actor->location));
 }
@@ -26,6 +28,8 @@ static json_t *hash_parts(const plan_actor_t *actor)
     const char *name;
     json_object_foreach (description, name, part) {
         char *text = json_dumps(part, JSON_SORT_KEYS | JSON_ENCODE_ANY);
+        if (text)
+            secret_mask(text);
         uint64_t hash = text ? XXH3_64bits(text, strlen(text)) : 0;
         json_object_set_new(hashes, name, json_sprintf("%016" PRIx64, hash));
         free(text);
@@ -136,7 +140,8 @@ static bool check_inputs(const json_t *then, const json_t *now, const plan_t *pl
     json_object_foreach (present, new_name, new_place) {
         json_object_foreach (former, old_name, old_place) {
             if (!json_object_get(former, new_name) && !json_object_get(present, old_name) &&
-                meaning_is_same_place(old_place, new_place))
+                meaning_is_same_place(old_place, new_place) &&
+                has_same(old_place, new_place, "origin"))
                 return err_set(err, ERR_CONFIG,
                                "%s '%s': it has the rows of %s from the source '%s', and '%s' "
                                "would send them again; keep the old name, or load the table afresh "

@@ -1,6 +1,7 @@
 // runtime/report.c: what an actor says of itself.
 #include "runtime/report.h"
 #include "base/clock.h"
+#include "base/log.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -43,6 +44,7 @@ void report_init(report_t *self, const plan_actor_t *spec, const char *run_id)
 
 void report_free(report_t *self)
 {
+    free(self->trouble);
     json_decref(self->recent);
     json_decref(self->exception);
 }
@@ -147,6 +149,17 @@ void report_add_tally(report_t *self, const tally_t *tally)
     tally_log_violations(tally);
 }
 
+void report_set_trouble(report_t *self, const char *text)
+{
+    char *trouble = text ? memory_printf("Retrying: %s", text) : NULL;
+    if (trouble && (!self->trouble || strcmp(trouble, self->trouble) != 0))
+        log_warn("%s; trying again", text);
+    if (!trouble && self->trouble)
+        log_info("that has passed; going on");
+    free(self->trouble);
+    self->trouble = trouble;
+}
+
 static json_t *totals_document(const report_t *self)
 {
     json_t *totals = json_object();
@@ -166,9 +179,12 @@ json_t *report_document(const report_t *self, bool with_recent)
 {
     bool is_active = self->run_id && report_outcome_of(self->state) == OUTCOME_NONE;
     json_t *status =
-        json_pack("{ss sb sb}", "message", is_active ? self->message : "Stopped", "isDataAvailable",
-                  is_active && (self->is_busy || self->backlog.files), "isTriggerActive",
-                  is_active && self->is_busy);
+        json_pack("{so sb sb}", "message",
+                  document_string(!is_active      ? "Stopped"
+                                  : self->trouble ? self->trouble
+                                                  : self->message),
+                  "isDataAvailable", is_active && (self->is_busy || self->backlog.files),
+                  "isTriggerActive", is_active && self->is_busy);
     json_t *last = json_array_get(self->recent, json_array_size(self->recent) - 1);
     json_t *document =
         json_pack("{ss ss so? ss? ss? ss sb so sO? sO* sO? so s{sI sI}}", "name", self->spec->name,

@@ -11,6 +11,7 @@ typedef struct {
     const char *run_id; // NULL in a report that was read from a checkpoint
     const char *state;
     const char *message;
+    char *trouble; // outranks the message
     bool is_busy;
     struct {
         int64_t rows, bytes, batches, files, corrupt_rows, rescued_rows, skipped_files;
@@ -55,6 +56,9 @@ void report_add_progress(report_t *self, json_t *progress);
 
 // Counts what the actor's own steps did to rows that are now durable, and logs any violations.
 void report_add_tally(report_t *self, const tally_t *tally);
+
+// Says what the actor is waiting out, or with NULL that it is over. Each change is logged.
+void report_set_trouble(report_t *self, const char *text);
 
 json_t *report_document(const report_t *self, bool with_recent);
 

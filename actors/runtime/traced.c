@@ -29,8 +29,11 @@ bool traced_blame(const traced_t *self, uint32_t row, err_t *err)
     span_t bytes = column_get(&origin->children[0], row).bytes;
     int64_t offset = column_get(&origin->children[1], row).integer;
     char *path = memory_printf("%.*s", (int)bytes.size, bytes.data);
-    int64_t line = store_line_at(path, offset);
-    if (line > 0)
+    bool is_numbered = bytes.size > 0 && path[bytes.size - 1] == ':';
+    int64_t line = is_numbered ? 0 : store_line_at(path, offset);
+    if (is_numbered)
+        err_prepend(err, "%s%" PRId64, path, offset);
+    else if (line > 0)
         err_prepend(err, "%s:%" PRId64, path, line);
     else
         err_prepend(err, "%s, byte %" PRId64, path, offset);

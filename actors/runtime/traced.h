@@ -18,7 +18,8 @@ typedef struct {
     column_t origin;
 } traced_t;
 
-// Makes an origin of each row's file, and the offset of its record there.
+// Makes an origin of each row's file, and the offset of its record there. A path that ends in a
+// colon, such as a Kafka partition's, is no file, and is shown with the offset as it is.
 column_t traced_origin(arena_t *arena, column_t paths, column_t offsets);
 
 // Puts the file and line of a row, if known, in front of an error. Reads the file. Returns false.

@@ -1,7 +1,7 @@
 // source/driver.h: what one kind of source supplies; source/source.c does the rest.
 //
 // A reading makes the rows of one batch, as jobs that run on the pool and come back in order. It is
-// whole when it has no job to give and none is out.
+// whole when it has no job to give, none is out, and it is not waiting.
 #pragma once
 #include "runtime/actor.h"
 
@@ -41,6 +41,9 @@ typedef struct {
 struct reading {
     const reading_methods_t *methods;
     const type_t *schema; // of a replay's rows, as it was when they were first read
+    bool is_waiting;      // for input, as of its last `next_job`; the driver sees to the wake-up
+    bool may_differ;      // a replay that has been told to go on without some of its input
+    json_t *range; // its `startOffset` and `endOffset` once it is whole; NULL for batch numbers
 };
 
 typedef enum { SUPPLY_WAITING, SUPPLY_READY, SUPPLY_EXHAUSTED } supply_t;

@@ -7,6 +7,7 @@
 // 3. A reading outlives its jobs and its sealing, even when its consumer has gone.
 #include "base/clock.h"
 #include "base/fail_point.h"
+#include "base/secret.h"
 #include "runtime/steps.h"
 #include "source/driver.h"
 #include "source/ledger.h"
@@ -29,6 +30,7 @@ typedef struct {
     passage_t passage;
     arena_t old_steps; // holds those of a replay
     tally_t tally;
+    json_t *range; // of the last reading
 } cursor_t;
 
 typedef struct {
@@ -84,6 +86,12 @@ static cursor_t *cursor_at(const source_t *self, size_t index)
     return BUFFER_ITEMS(&self->cursors, cursor_t *)[index];
 }
 
+static void note_range(cursor_t *cursor)
+{
+    json_decref(cursor->range);
+    cursor->range = json_incref(cursor->reading->range);
+}
+
 static void drop_reading(cursor_t *cursor, bool is_stored)
 {
     cursor->reading->methods->destroy(cursor->reading, is_stored);
@@ -99,7 +107,10 @@ static json_t *describe_batch(const cursor_t *cursor, uint64_t batch)
                         batch > 0 ? json_pack("{sI}", "batchId", (json_int_t)batch - 1)
                                   : json_null());
     json_object_set_new(source, "endOffset", json_pack("{sI}", "batchId", (json_int_t)batch));
-    json_object_set_new(source, "latestOffset", json_null());
+    if (!json_object_get(source, "latestOffset"))
+        json_object_set_new(source, "latestOffset", json_null());
+    if (cursor->range)
+        json_object_update(source, cursor->range);
     document_set_integer(source, "numInputRows", (int64_t)cursor->rows);
     return source;
 }
@@ -225,6 +236,7 @@ static void seal(source_t *self, cursor_t *cursor)
         .task = {.run = sealing_run, .done = sealing_done}, .source = self, .ledger = self->ledger};
     buffer_t recipe = {0};
     cursor->reading->methods->seal(cursor->reading, &recipe, &sealing->changes);
+    note_range(cursor);
     if (cursor->outlet->in_batch) {
         cursor->entry.rows = cursor->rows;
         cursor->entry.recipe = buffer_span(&recipe);
@@ -244,9 +256,11 @@ static void seal(source_t *self, cursor_t *cursor)
 
 static void end_replay(cursor_t *cursor)
 {
+    bool may_differ = cursor->reading->may_differ || cursor->entry.rows == LEDGER_ROWS_UNKNOWN;
+    note_range(cursor);
     drop_reading(cursor, false);
     err_t err;
-    if (cursor->rows == cursor->entry.rows || cursor->entry.rows == LEDGER_ROWS_UNKNOWN) {
+    if (cursor->rows == cursor->entry.rows || may_differ) {
         send_end(cursor, cursor->entry.hash);
         return;
     }
@@ -275,7 +289,7 @@ static void feed(source_t *self, cursor_t *cursor)
             pool_submit(self->actor->workers, &cursor->jobs, &job->task);
             continue;
         }
-        if (cursor->jobs.count > 0)
+        if (cursor->jobs.count > 0 || cursor->reading->is_waiting)
             return;
         if (cursor == self->leader)
             seal(self, cursor);
@@ -301,7 +315,8 @@ static bool restore_steps(cursor_t *cursor, err_t *err)
     if (cursor->entry.steps.size == 0)
         return true;
     arena_reset(&cursor->old_steps);
-    json_t *definition = packed_to_document(cursor->entry.steps);
+    json_t *hidden = packed_to_document(cursor->entry.steps), *definition = secret_reveal(hidden);
+    json_decref(hidden);
     if (!definition)
         return checkpoint_damaged(cursor->source->actor->checkpoint, "of a batch", err);
     steps_request_t request = {spec->name, definition, cursor->reading->schema, spec->metadata};
@@ -379,6 +394,10 @@ static void advance_cursor(source_t *self, cursor_t *cursor)
         answer_hello(self, outlet);
     if (self->failure.kind != ERR_NONE)
         outlet_finish(outlet, OUTCOME_FAILED);
+    // A replay may be waiting for input that is away, and the next run can make it as well.
+    if (self->actor->is_stopping && cursor->reading && cursor->reading->is_waiting &&
+        cursor != self->leader)
+        outlet_finish(outlet, OUTCOME_STOPPED);
     if (cursor->reading && !is_wanted(cursor)) {
         if (cursor->jobs.count > 0)
             return;
@@ -441,7 +460,8 @@ void source_advance(void *state)
 void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
 {
     ledger_t ledger;
-    if (!ledger_open(&ledger, actor->checkpoint, actor->spec->location, err))
+    const char *origin = actor->spec->origin ? actor->spec->origin : actor->spec->location;
+    if (!ledger_open(&ledger, actor->checkpoint, origin, err))
         return NULL;
     void *input = driver->open(actor, err);
     if (!input)
@@ -449,8 +469,11 @@ void *source_open(actor_t *actor, const driver_t *driver, err_t *err)
     source_t *self = NEW(source_t, 1);
     *self = (source_t){.actor = actor, .driver = driver, .input = input, .ledger = ledger};
     self->arenas = NEW(arena_t, actor->spec->threads);
-    if (actor->spec->steps)
-        packed_from_document(actor->spec->steps_definition, &self->steps);
+    if (actor->spec->steps) {
+        json_t *definition = secret_hide(actor->spec->steps_definition);
+        packed_from_document(definition, &self->steps);
+        json_decref(definition);
+    }
     hub_set_head(actor->hub, ledger_head(&ledger));
     hub_open(actor->hub, ledger.stream.text);
     return self;
@@ -464,6 +487,7 @@ void source_close(void *state, changes_t *changes)
             drop_reading(cursor_at(self, i), false);
         arena_free(&cursor_at(self, i)->old_steps);
         tally_free(&cursor_at(self, i)->tally);
+        json_decref(cursor_at(self, i)->range);
         free(cursor_at(self, i));
     }
     for (uint32_t i = 0; i < self->actor->spec->threads; i++)

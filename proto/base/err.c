@@ -1,5 +1,6 @@
 // base/err.c: composes error texts.
 #include "base/err.h"
+#include "base/secret.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -20,6 +21,7 @@ void err_write(err_t *self, err_kind_t kind, const char *format, ...)
     self->kind = kind;
     vsnprintf(self->text, sizeof self->text, format, arguments);
     va_end(arguments);
+    secret_mask(self->text);
 }
 
 void err_write_system(err_t *self, int code, const char *format, ...)
@@ -45,6 +47,7 @@ void err_write_system(err_t *self, int code, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(self->text, sizeof self->text, format, arguments);
     va_end(arguments);
+    secret_mask(self->text);
     char cause[128];
     append(self, ": ");
     append(self, strerror_r(code, cause, sizeof cause));
@@ -65,6 +68,7 @@ void err_prepend(err_t *self, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(self->text, sizeof self->text, format, arguments);
     va_end(arguments);
+    secret_mask(self->text);
     append(self, ": ");
     append(self, inner.text);
 }
@@ -77,4 +81,5 @@ void err_append(err_t *self, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(self->text + used, sizeof self->text - used, format, arguments);
     va_end(arguments);
+    secret_mask(self->text);
 }

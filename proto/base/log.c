@@ -1,6 +1,7 @@
 // base/log.c: log lines on standard error.
 #include "base/log.h"
 #include "base/clock.h"
+#include "base/secret.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ void log_line(const char *level, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    secret_mask(text);
 
     char line[LINE_BYTES];
     size_t size =

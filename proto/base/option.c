@@ -54,9 +54,13 @@ span_t option_find_choice(const char *choices, const char *text)
 
 const option_t *option_find(const option_t *table, const char *name)
 {
-    for (const option_t *row = table; row && row->name; row++)
-        if (strcasecmp(row->name, name) == 0 || (row->alias && strcasecmp(row->alias, name) == 0))
+    for (const option_t *row = table; row && row->name; row++) {
+        size_t prefix = strcspn(row->name, "*");
+        if ((row->name[prefix] ? strncasecmp(row->name, name, prefix)
+                               : strcasecmp(row->name, name)) == 0 ||
+            (row->alias && strcasecmp(row->alias, name) == 0))
             return row;
+    }
     return NULL;
 }
 

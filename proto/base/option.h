@@ -20,7 +20,7 @@ typedef enum {
 
 // A table of options ends with a zeroed row.
 typedef struct {
-    const char *name;
+    const char *name; // as "kafka.*", an OPTION_MAP of all keys with that prefix, in lower case
     option_kind_t kind;
     const char *fallback; // the default, as a user would write it; NULL for none
     const char *help;     // a sentence or two, in Markdown

@@ -95,9 +95,25 @@ def oracle(tmp_path_factory):
     made.catalyst.close()
 
 
+@pytest.fixture(scope="session")
+def mock_kafka():
+    from support.kafka import Cluster
+
+    return Cluster.mock()
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    from support.broker import RealCluster
+
+    cluster = RealCluster(tmp_path_factory.mktemp("kafka"))
+    yield cluster
+    cluster.close()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test that needs Spark is a full one, whether or not it says so."""
+    """A test that needs Spark or a broker is a full one, whether or not it says so."""
     for item in items:
-        if {"spark", "oracle"} & set(item.fixturenames):
+        if {"spark", "oracle", "kafka"} & set(item.fixturenames):
             item.add_marker("full")

@@ -102,12 +102,10 @@ MISTAKES = {
 UNSUPPORTED = {
     "joins": (GOOD + "joins: {}\n", 10),
     "monitor": (GOOD + "monitor: {listen: x}\n", 10),
-    "kafka": (GOOD.replace("json", "kafka"), 3),
     "foreachBatch": (in_sink("format: foreachBatch"), 10),
     "s3": (GOOD.replace("path: ", "path: s3://"), 4),
     "dbfs": ("checkpointLocation: dbfs:/c\n" + GOOD, 1),
     "realTime": ("trigger: realTime\n" + GOOD, 1),
-    "secret": (in_sink("threads: ${secret:a/b}"), 10),
     "existing files": (in_source("cloudFiles.includeExistingFiles: false"), 6),
 }
 MISTAKES |= {name: (*case, "not supported by this version") for name, case in UNSUPPORTED.items()}

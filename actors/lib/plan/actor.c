@@ -64,9 +64,13 @@ static const variant_t *list_variants(const draft_t *draft)
     return variants;
 }
 
-static void set_tables(const variant_t *variant, const option_t *tables[SECTION_TABLES_MAX])
+// `map` is the actor's, or NULL. Its `valueFormat` brings the options of JSON files with it.
+static void set_tables(const variant_t *variant, const node_t *map,
+                       const option_t *tables[SECTION_TABLES_MAX])
 {
-    const format_t *format = format_find(variant->format);
+    bool has_values =
+        map && option_find(variant->kind->options, "valueFormat") && node_find(map, "valueFormat");
+    const format_t *format = format_find(has_values ? "json" : variant->format);
     tables[0] = plan_actor_options;
     tables[1] = variant->kind->options;
     tables[2] = format ? format->options : NULL;
@@ -84,7 +88,7 @@ const char *draft_find_home(const section_t *section, const char *name)
         return "a source or a sink";
     for (const variant_t *variant = list_variants(draft); variant->kind; variant++) {
         const option_t *tables[SECTION_TABLES_MAX];
-        set_tables(variant, tables);
+        set_tables(variant, NULL, tables);
         for (size_t i = 0; i < SECTION_TABLES_MAX; i++)
             if (option_find(tables[i], name))
                 return arena_printf(&draft->origin->arena, "a %s %s", variant->format,
@@ -169,7 +173,7 @@ static bool choose_kind(draft_actor_t *self, plan_role_t role, err_t *err)
             continue;
         self->actor->kind = variant->kind;
         self->actor->format = variant->format;
-        set_tables(variant, self->section.tables);
+        set_tables(variant, self->section.map, self->section.tables);
         return true;
     }
     return fail_format(&self->section, role, given, err);
@@ -199,7 +203,7 @@ static bool read_restart(const draft_actor_t *self, err_t *err)
 static bool read_options(draft_actor_t *self, const plan_t *plan, err_t *err)
 {
     plan_actor_t *actor = self->actor;
-    if (format_find(actor->format))
+    if (self->section.tables[3] == format_options)
         document_set_text(actor->options, "timeZone", plan->time_zone);
     if (!section_read(&self->section, actor->options, err) || !read_restart(self, err))
         return false;

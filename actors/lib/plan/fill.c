@@ -1,5 +1,6 @@
 // plan/fill.c: fills values in from the environment and from files.
 #include "plan/fill.h"
+#include "plan/secrets.h"
 
 // As in the shell, the default also stands in for a variable that is empty.
 static bool append_variable(char *name, buffer_t *out, err_t *err)
@@ -19,11 +20,10 @@ static bool append_variable(char *name, buffer_t *out, err_t *err)
     return true;
 }
 
-static bool append_file(origin_t *origin, const char *name, buffer_t *out, err_t *err)
+bool fill_append_file(origin_t *origin, const char *path, buffer_t *out, err_t *err)
 {
     span_t bytes;
-    const char *path = origin_resolve(origin, name, err);
-    if (!path || !origin_read(origin, path, &bytes, err))
+    if (!origin_read(origin, path, &bytes, err))
         return false;
     if (strlen(bytes.data) != bytes.size)
         return err_set(err, ERR_CONFIG, "%s holds a NUL byte; save it as UTF-8 text", path);
@@ -41,11 +41,16 @@ static bool append_reference(origin_t *origin, char *reference, buffer_t *out, e
         return err_set(err, ERR_CONFIG, "one ${...} cannot hold another");
     if (strncmp(reference, "env:", 4) == 0)
         return append_variable(reference + 4, out, err);
-    if (strncmp(reference, "file:", 5) == 0)
-        return append_file(origin, reference + 5, out, err);
-    return err_set(err, ERR_CONFIG, "${%.200s} is %s; write ${env:NAME} or ${file:PATH}", reference,
-                   strncmp(reference, "secret:", 7) == 0 ? "not supported by this version"
-                                                         : "not a value that weir can fill in");
+    if (strncmp(reference, "secret:", 7) == 0)
+        return secrets_append(origin, reference + 7, out, err);
+    if (strncmp(reference, "file:", 5) == 0) {
+        const char *path = origin_resolve(origin, reference + 5, err);
+        return path && fill_append_file(origin, path, out, err);
+    }
+    return err_set(err, ERR_CONFIG,
+                   "${%.200s} is not a value that weir can fill in; write ${env:NAME}, "
+                   "${file:PATH} or ${secret:SCOPE/KEY}",
+                   reference);
 }
 
 static bool append_filled(origin_t *origin, const char *text, buffer_t *out, err_t *err)

@@ -7,7 +7,7 @@ enum { IN_ACTOR = IN_SOURCE | IN_SINK };
 #define NOT_YET "not supported by this version"
 
 const foreign_t foreign_options[] = {
-    {"joins|aggregates|monitor|catalog|storage|secrets", IN_PIPELINE, NULL, NOT_YET "; remove it"},
+    {"joins|aggregates|monitor|catalog|storage", IN_PIPELINE, NULL, NOT_YET "; remove it"},
     {"watermark|merge|function", IN_ACTOR, NULL, NOT_YET "; remove it"},
     {"checkpointLocation", IN_ACTOR, NULL,
      "an actor has no checkpoint location of its own; move it to the top level of the file, where "
@@ -36,6 +36,21 @@ const foreign_t foreign_options[] = {
      "modifiedAfter|modifiedBefore|ignoreCorruptFiles|ignoreMissingFiles|"
      "cleanSource.retentionDuration|cleanSource.moveDestination",
      IN_SOURCE, NULL, NOT_YET "; remove it"},
+
+    {"minPartitions|kafkaConsumer.pollTimeoutMs|fetchOffset.numRetries|fetchOffset.retryIntervalMs|"
+     "eventhubs.receiverTimeout|eventhubs.operationTimeout|eventhubs.prefetchCount|eventhubs."
+     "threadPoolSize",
+     IN_SOURCE, "*", NULL},
+    {"minOffsetsPerTrigger|maxTriggerDelay", IN_SOURCE, NULL,
+     "for fewer and larger commits, write 'trigger: 1 minute' instead"},
+    {"endingOffsets|endingTimestamp|endingOffsetsByTimestamp|eventhubs.endingPosition|eventhubs."
+     "endingPositions",
+     IN_SOURCE, NULL,
+     "a stream has no end but the one that 'trigger: availableNow' sets; remove it"},
+    {"eventhubs.useExclusiveReceiver", IN_SOURCE, "false",
+     "the Kafka endpoint of Event Hubs has no exclusive receivers; remove it"},
+    {"eventhubs.useAadAuth|eventhubs.aadAuthCallback", IN_SOURCE, "false",
+     "the Kafka endpoint signs in to Entra ID by OAUTHBEARER; set the kafka.sasl.* options"},
 
     {"toTable|saveAsTable", IN_SINK, NULL, "write 'table' instead"},
     {"outputMode|mode", IN_SINK, "append", "a sink only appends; write 'append', or remove it"},

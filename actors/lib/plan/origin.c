@@ -56,15 +56,24 @@ static bool recall(const origin_t *self, const char *path, span_t *bytes)
     return false;
 }
 
+bool origin_has(const origin_t *self, const char *label)
+{
+    return recall(self, label, &(span_t){0});
+}
+
+void origin_keep(origin_t *self, const char *label, buffer_t *bytes)
+{
+    buffer_append(&self->files, label, strlen(label) + 1);
+    buffer_append(&self->files, &bytes->size, sizeof bytes->size);
+    buffer_append(&self->files, buffer_text(bytes), bytes->size + 1);
+}
+
 static bool remember(origin_t *self, const char *path, err_t *err)
 {
     buffer_t bytes = {0};
     bool ok = store_get(path, ORIGIN_FILE_BYTES_MAX, &bytes, err);
-    if (ok) {
-        buffer_append(&self->files, path, strlen(path) + 1);
-        buffer_append(&self->files, &bytes.size, sizeof bytes.size);
-        buffer_append(&self->files, buffer_text(&bytes), bytes.size + 1);
-    }
+    if (ok)
+        origin_keep(self, path, &bytes);
     buffer_free(&bytes);
     return ok;
 }

@@ -12,6 +12,10 @@ typedef struct {
     const char *path;   // the same, absolute
     const char *folder; // what relative paths start from
     buffer_t files;     // the path, size and bytes of each file that has been read
+    struct {
+        const char *dir, *command;
+        bool are_used, are_known; // whether the file names any, and where they come from
+    } secrets;
 } origin_t;
 
 // Both start from a zeroed origin, which needs origin_free() even if they fail.
@@ -23,6 +27,10 @@ void origin_free(origin_t *self);
 // The bytes of a file and a terminator, which last until the next call. The same path always
 // gives the same bytes.
 MUST_USE bool origin_read(origin_t *self, const char *path, span_t *bytes, err_t *err);
+
+// For bytes that come from elsewhere than a file: origin_read will give them for this label.
+void origin_keep(origin_t *self, const char *label, buffer_t *bytes);
+bool origin_has(const origin_t *self, const char *label);
 
 // A path as the user wrote it, made absolute and free of "." and "..".
 MUST_USE const char *origin_resolve(origin_t *self, const char *path, err_t *err);

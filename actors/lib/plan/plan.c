@@ -1,6 +1,7 @@
 // plan/plan.c: reads the top level of a pipeline file, and runs the stages that make its plan.
 #include "column/zone.h"
 #include "plan/draft.h"
+#include "plan/secrets.h"
 
 #include <limits.h>
 
@@ -15,6 +16,7 @@ const option_t plan_options[] = {
     {"trigger", OPTION_TEXT,
      .help = "`availableNow` takes what is there and ends. An interval such as `10 seconds` starts "
              "a batch that often. By default, a batch starts as soon as data arrives."},
+    {"secrets", OPTION_MAP, .help = "Where `${secret:SCOPE/KEY}` comes from; see below."},
     {"sources", OPTION_MAP, .required = true, .help = "The actors that read, each under its name."},
     {"sinks", OPTION_MAP, .required = true, .help = "The actors that write, each under its name."},
     {0},
@@ -72,7 +74,7 @@ static bool read_settings(draft_t *draft, const node_t *root, err_t *err)
         .map = root,
         .scope = IN_PIPELINE,
         .tables = {plan_options},
-        .own_keys = "trigger|sources|sinks",
+        .own_keys = "trigger|secrets|sources|sinks",
         .find_home = draft_find_home,
         .context = draft,
     };
@@ -141,7 +143,7 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
     if (!origin_read(origin, origin->path, &text, err))
         return false;
     self->plan.text = (span_t){arena_copy(&origin->arena, text.data, text.size), text.size};
-    const node_t *root = node_parse(origin, self->plan.text, err);
+    const node_t *root = secrets_parse_file(origin, self->plan.text, err);
     if (!root || !read_settings(&draft, root, err))
         return false;
     if (request->without_actors)

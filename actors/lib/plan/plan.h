@@ -56,6 +56,7 @@ struct plan_actor {
     json_t *options;            // checked: those of the kind and of the format
     const char *checkpoint;     // its own folder
     const char *location;       // the folder or table that it reads or writes, if any
+    const char *origin;         // what it reads or writes, in words, if that is no location
     const type_t *schema;       // of the rows that it sends or writes
     const type_t *input_schema; // before its steps: a source's own, or its inputs' union by name
     const type_t *metadata;     // of `_metadata`
@@ -127,8 +128,9 @@ void plan_destroy(plan_t **self_p);
 void plan_freeze(const plan_t *self, buffer_t *out);
 MUST_USE plan_t *plan_thaw(span_t frozen, const plan_kind_t *const *kinds, err_t *err);
 
-// The options of the top level, of every actor, and of an actor's `restart`.
-extern const option_t plan_options[], plan_actor_options[], plan_restart_options[];
+// The options of the top level, of every actor, of an actor's `restart`, and of `secrets`.
+extern const option_t plan_options[], plan_actor_options[], plan_restart_options[],
+    plan_secrets_options[];
 
 // "source", "sink" or "fanout".
 const char *plan_role_name(plan_role_t role);

@@ -2,6 +2,8 @@
 #include "plan/section.h"
 #include "base/suggest.h"
 
+#include <ctype.h>
+
 static const char *without_prefix(const char *key)
 {
     const char *prefix = "cloudFiles.";
@@ -21,7 +23,8 @@ const node_item_t *section_find(const section_t *self, const char *name)
     for (size_t i = 0; i < self->map->count; i++) {
         const node_item_t *item = &self->map->items[i];
         const option_t *option = find_option(self, item->key);
-        if (strcasecmp(option ? option->name : without_prefix(item->key), name) == 0)
+        bool has_own_name = !option || strchr(option->name, '*');
+        if (strcasecmp(has_own_name ? without_prefix(item->key) : option->name, name) == 0)
             return item;
     }
     return NULL;
@@ -130,16 +133,36 @@ static bool read_foreign(const section_t *self, const node_item_t *item, err_t *
                        foreign->advice);
 }
 
+static bool read_member(const section_t *self, const option_t *family, const node_item_t *item,
+                        json_t *values, err_t *err)
+{
+    if (item->value->kind != NODE_TEXT)
+        return origin_fail(self->origin, item->line, err,
+                           "%s needs one value, in quotes if it is empty", item->key);
+    if (!json_object_get(values, family->name))
+        json_object_set_new(values, family->name, json_object());
+    char *name =
+        arena_strdup(&self->origin->arena, without_prefix(item->key) + strcspn(family->name, "*"));
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    document_set_text(json_object_get(values, family->name), name, item->value->text);
+    return true;
+}
+
 static bool read_item(const section_t *self, const node_item_t *item, json_t *values, err_t *err)
 {
     const option_t *option = find_option(self, item->key);
     if (!option)
         return read_foreign(self, item, err);
-    const node_item_t *first = section_find(self, option->name);
+    bool is_member = strchr(option->name, '*') != NULL;
+    const node_item_t *first =
+        section_find(self, is_member ? without_prefix(item->key) : option->name);
     if (first != item)
         return origin_fail(self->origin, item->line, err,
                            "'%s' is also given as '%s' on line %zu; keep one", item->key,
                            first->key, first->line);
+    if (is_member)
+        return read_member(self, option, item, values, err);
     if (self->own_keys && option_find_choice(self->own_keys, option->name).size > 0)
         return true;
     json_t *value = section_value(self->origin, option, item, err);

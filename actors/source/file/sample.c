@@ -48,8 +48,10 @@ static bool sample_file(sampler_t *self, const backlog_file_t *file, err_t *err)
     return true;
 }
 
-bool sample_files(const plan_actor_t *spec, sample_fn *on_rows, void *context, err_t *err)
+bool sample_files(const plan_t *plan, const plan_actor_t *spec, sample_fn *on_rows, void *context,
+                  err_t *err)
 {
+    (void)plan;
     sampler_t self = {.reader = piece_reader_new(spec->location, format_find(spec->format),
                                                  spec->options, spec->input_schema, err),
                       .on_rows = on_rows,

@@ -2,4 +2,5 @@
 #pragma once
 #include "runtime/actor.h"
 
-MUST_USE bool sample_files(const plan_actor_t *spec, sample_fn *on_rows, void *context, err_t *err);
+MUST_USE bool sample_files(const plan_t *plan, const plan_actor_t *spec, sample_fn *on_rows,
+                           void *context, err_t *err);

@@ -1,0 +1,200 @@
+// source/kafka/batch.c: makes a new batch of the records that have come.
+//
+// A batch ends when every partition has been read to its end, or when it is large or old.
+#include "source/kafka/batch.h"
+#include "base/secret.h"
+
+#include <inttypes.h>
+
+#define BATCH_BYTES (256 * MIB)
+// Records of a compacted topic wait in memory to be stored with the recipe.
+#define KEPT_BYTES (32 * MIB)
+enum { BATCH_MS = 2000 };
+
+typedef struct {
+    reading_t reading;
+    intake_t *intake;
+    int64_t records_left, due_ms;
+    size_t size_bytes;
+    kafka_job_t *open; // being filled
+
+    buffer_t jobs, kept;
+    size_t job_count;
+    bool has_kept;
+    int64_t corrupt_count, rescued_count;
+} batch_t;
+
+static bool has_room(const batch_t *self)
+{
+    const actor_t *actor = self->intake->actor;
+    return self->records_left > 0 && actor->now_ms < self->due_ms && !actor->is_stopping &&
+           self->size_bytes < (self->has_kept ? KEPT_BYTES : BATCH_BYTES) &&
+           !self->intake->needs_census;
+}
+
+static job_t *give_open_job(batch_t *self)
+{
+    kafka_job_t *job = self->open;
+    self->open = NULL;
+    for (size_t i = 0; i < BUFFER_COUNT(&job->runs, run_t); i++)
+        job->wants_kept |=
+            document_flag(self->intake->compacted, BUFFER_ITEMS(&job->runs, run_t)[i].topic);
+    self->has_kept |= job->wants_kept;
+    self->size_bytes += job->size_bytes;
+    fetcher_prod(self->intake->fetcher);
+    return &job->job;
+}
+
+static job_t *next_job(reading_t *reading)
+{
+    batch_t *self = (batch_t *)reading;
+    intake_t *intake = self->intake;
+    err_t err;
+    while (has_room(self)) {
+        if (!intake_peek(intake, &err))
+            actor_fail(intake->actor, &err);
+        if (!intake->next)
+            break;
+        self->open = self->open ? self->open : kafka_job_new(&intake->shaping);
+        const char *topic = intake->next->topic;
+        kafka_job_add(self->open, topic, intake_take(intake));
+        self->records_left--;
+        if (kafka_job_is_full(self->open))
+            return give_open_job(self);
+    }
+    reading->is_waiting =
+        intake->actor->outcome != OUTCOME_NONE ||
+        (has_room(self) && (self->open || self->size_bytes > 0) && !intake_is_done(intake, true));
+    if (reading->is_waiting)
+        actor_wake_at(intake->actor, self->due_ms);
+    return self->open && !reading->is_waiting ? give_open_job(self) : NULL;
+}
+
+static bool take_in(reading_t *reading, job_t *done, err_t *err)
+{
+    batch_t *self = (batch_t *)reading;
+    const kafka_job_t *job = (kafka_job_t *)done;
+    if (job->failure.kind != ERR_NONE) {
+        *err = job->failure;
+        return false;
+    }
+    msgpack_packer packer = packed_writer(&self->jobs);
+    msgpack_pack_array(&packer, 5 * BUFFER_COUNT(&job->runs, run_t));
+    for (size_t i = 0; i < BUFFER_COUNT(&job->runs, run_t); i++) {
+        const run_t *run = &BUFFER_ITEMS(&job->runs, run_t)[i];
+        packed_write_text(&packer, run->topic);
+        msgpack_pack_int32(&packer, run->partition);
+        msgpack_pack_int64(&packer, run->first);
+        msgpack_pack_int64(&packer, run->end);
+        msgpack_pack_uint32(&packer, run->count);
+    }
+    packer = packed_writer(&self->kept);
+    msgpack_pack_bin_with_body(&packer, job->to_keep.data, job->to_keep.size);
+    self->job_count++;
+    self->corrupt_count += job->shaped.corrupt_count;
+    self->rescued_count += job->shaped.rescued_count;
+    return true;
+}
+
+static char *kept_key(uint64_t batch)
+{
+    return memory_printf("kept/%020" PRIu64, batch);
+}
+
+// Gives the key that the batch's records are kept under, or an empty one.
+static char *store_kept(const batch_t *self, const outlet_t *outlet, changes_t *changes)
+{
+    json_t *state = self->intake->state;
+    if (json_object_get(state, "keptFrom")) {
+        uint64_t batch = (uint64_t)document_integer(state, "keptFrom");
+        for (; batch < outlet->released; batch++) {
+            char *key = kept_key(batch);
+            changes_put(changes, key, (span_t){0});
+            free(key);
+        }
+        document_set_integer(state, "keptFrom", (int64_t)batch);
+    }
+    if (!self->has_kept || !outlet->in_batch)
+        return memory_strdup("");
+    if (!json_object_get(state, "keptFrom"))
+        document_set_integer(state, "keptFrom", (int64_t)outlet->position.batch);
+    buffer_t value = {0};
+    msgpack_packer packer = packed_writer(&value);
+    msgpack_pack_array(&packer, self->job_count);
+    buffer_append(&value, self->kept.data, self->kept.size);
+    char *key = kept_key(outlet->position.batch);
+    changes_put(changes, key, buffer_span(&value));
+    buffer_free(&value);
+    return key;
+}
+
+static void write_document(const json_t *document, msgpack_packer *packer)
+{
+    buffer_t packed = {0};
+    packed_from_document(document, &packed);
+    msgpack_pack_bin_with_body(packer, packed.data, packed.size);
+    buffer_free(&packed);
+}
+
+static void seal(reading_t *reading, buffer_t *recipe, changes_t *changes)
+{
+    batch_t *self = (batch_t *)reading;
+    intake_t *intake = self->intake;
+    intake_note_positions(intake);
+    intake->was_cut = !has_room(self);
+    json_object_set_new(reading->range, "endOffset",
+                        json_deep_copy(json_object_get(intake->state, "offsets")));
+    char *key = store_kept(self, hub_outlet(intake->actor->hub, 0), changes);
+    changes_put_document(changes, INTAKE_KEY, intake->state);
+
+    msgpack_packer packer = packed_writer(recipe);
+    msgpack_pack_array(&packer, 4);
+    json_t *settings = secret_hide(intake->shaping.settings);
+    write_document(settings, &packer);
+    json_decref(settings);
+    write_document(reading->range, &packer);
+    packed_write_text(&packer, key);
+    msgpack_pack_array(&packer, self->job_count);
+    buffer_append(recipe, self->jobs.data, self->jobs.size);
+    free(key);
+}
+
+static void destroy(reading_t *reading, bool is_stored)
+{
+    batch_t *self = (batch_t *)reading;
+    intake_t *intake = self->intake;
+    if (self->open)
+        kafka_job_destroy(&self->open->job);
+    intake->has_batch = false;
+    if (is_stored) {
+        json_decref(intake->stored);
+        intake->stored = json_deep_copy(intake->state);
+        report_t *report = &intake->actor->report;
+        report->totals.bytes += (int64_t)self->size_bytes;
+        report->totals.corrupt_rows += self->corrupt_count;
+        report->totals.rescued_rows += self->rescued_count;
+    } else {
+        intake_wind_back(intake);
+    }
+    json_decref(reading->range);
+    buffer_free(&self->jobs);
+    buffer_free(&self->kept);
+    free(self);
+}
+
+reading_t *kafka_batch_new(intake_t *intake)
+{
+    static const reading_methods_t methods = {next_job, take_in, kafka_job_destroy, seal, destroy};
+    int64_t most = document_integer(intake->actor->spec->options, "maxOffsetsPerTrigger");
+    const json_t *offsets = json_object_get(intake->state, "offsets");
+    intake->has_batch = true;
+    batch_t *self = NEW(batch_t, 1);
+    *self = (batch_t){
+        .reading = {.methods = &methods,
+                    .range = json_pack("{so}", "startOffset", json_deep_copy(offsets))},
+        .intake = intake,
+        .records_left = most > 0 ? most : INT64_MAX,
+        .due_ms = intake->actor->now_ms + BATCH_MS,
+    };
+    return &self->reading;
+}

@@ -1,0 +1,71 @@
+// source/kafka/operations.c: what commands can do with a Kafka source's checkpoint.
+#include "source/kafka/operations.h"
+#include "base/fail_point.h"
+#include "source/kafka/intake.h"
+#include "source/ledger.h"
+
+// Whether the brokers still hold a batch shows only when it is read again.
+bool kafka_survey(const plan_actor_t *source, uint64_t from_batch, survey_depth_t depth,
+                  survey_t *survey, err_t *err)
+{
+    (void)depth;
+    *survey = (survey_t){0};
+    checkpoint_t *checkpoint = checkpoint_open(source->checkpoint, false, err);
+    if (!checkpoint)
+        return err->kind == ERR_NOT_FOUND;
+    ledger_t ledger;
+    bool ok = ledger_load(&ledger, checkpoint, err);
+    survey->stream = ledger.stream;
+    survey->batches =
+        (int64_t)(ledger.history.batch_count - MIN_OF(from_batch, ledger.history.batch_count));
+    checkpoint_destroy(&checkpoint);
+    return ok;
+}
+
+static bool is_number(const char *text)
+{
+    return text && *text && !text[strspn(text, "0123456789")] && (*text != '0' || !text[1]);
+}
+
+static bool store_skip(const plan_actor_t *source, const char *topic, const char *place, err_t *err)
+{
+    checkpoint_t *checkpoint = checkpoint_open(source->checkpoint, true, err);
+    json_t *skipped = NULL;
+    bool ok = checkpoint &&
+              checkpoint_get_document(checkpoint, INTAKE_SKIPPED_KEY, &skipped, err) &&
+              FAIL_POINT("skip.before_store", err);
+    if (ok) {
+        skipped = skipped ? skipped : json_object();
+        json_t *added = json_pack("{s{sb}}", topic, place, true);
+        json_object_update_recursive(skipped, added);
+        json_decref(added);
+        changes_t changes = {0};
+        changes_put_document(&changes, INTAKE_SKIPPED_KEY, skipped);
+        ok = checkpoint_apply(checkpoint, &changes, err);
+    }
+    json_decref(skipped);
+    checkpoint_destroy(&checkpoint);
+    return ok;
+}
+
+bool kafka_skip(const plan_actor_t *source, const char *record, buffer_t *account, err_t *err)
+{
+    char *parts = memory_strdup(record), *offset = parts;
+    const char *topic = strsep(&offset, ":"), *partition = strsep(&offset, ":");
+    subscription_t subscription;
+    bool ok = subscription_init(&subscription, source->options, err);
+    if (ok && !(is_number(partition) && is_number(offset) &&
+                subscription_has(&subscription, topic, (int32_t)strtol(partition, NULL, 10))))
+        ok = err_set(
+            err, ERR_CONFIG,
+            "'%.300s' is no record of source '%s'; write --offset TOPIC:PARTITION:OFFSET, as "
+            "its error does",
+            record, source->name);
+    if (ok && account) {
+        ok = store_skip(source, topic, record + strlen(topic) + 1, err);
+        buffer_printf(account, "SKIPPED_BY_USER %s", record);
+    }
+    subscription_free(&subscription);
+    free(parts);
+    return ok;
+}

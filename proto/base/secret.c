@@ -1,0 +1,104 @@
+// base/secret.c: the values that this process must never show or store.
+#include "base/secret.h"
+#include "base/buffer.h"
+#include "base/memory.h"
+
+#include <stdatomic.h>
+
+#define MASK "***"
+
+typedef struct secret {
+    struct secret *next;
+    char *value, *reference;
+} secret_t;
+
+// Only ever grows at the front, so readers need no lock.
+static _Atomic(secret_t *) secrets;
+
+void secret_add(const char *value, const char *reference)
+{
+    if (strlen(value) <= strlen(MASK))
+        return;
+    for (const secret_t *known = secrets; known; known = known->next) {
+        if (strcmp(known->value, value) == 0 && (known->reference || !reference))
+            return;
+    }
+    secret_t *added = NEW(secret_t, 1);
+    *added = (secret_t){secrets, memory_strdup(value), reference ? memory_strdup(reference) : NULL};
+    while (!atomic_compare_exchange_weak(&secrets, &added->next, added))
+        continue;
+}
+
+// The longest secret, or with `by_reference` the reference, that the text starts with.
+static const secret_t *match(const char *text, bool by_reference, bool needs_reference)
+{
+    const secret_t *best = NULL;
+    for (const secret_t *known = secrets; known; known = known->next) {
+        if (needs_reference && !known->reference)
+            continue;
+        const char *wanted = by_reference ? known->reference : known->value;
+        if (strncmp(text, wanted, strlen(wanted)) == 0 &&
+            (!best || (!by_reference && strlen(wanted) > strlen(best->value))))
+            best = known;
+    }
+    return best;
+}
+
+void secret_mask(char *text)
+{
+    if (!secrets)
+        return;
+    char *end = text;
+    while (*text) {
+        const secret_t *found = match(text, false, false);
+        if (found) {
+            text += strlen(found->value);
+            end = mempcpy(end, MASK, strlen(MASK));
+        } else {
+            *end++ = *text++;
+        }
+    }
+    *end = '\0';
+}
+
+static json_t *swap_in_text(const json_t *string, bool reveals)
+{
+    buffer_t out = {0};
+    const char *text = json_string_value(string), *end = text + json_string_length(string);
+    while (text < end) {
+        const secret_t *found = match(text, reveals, true);
+        if (found) {
+            buffer_append_text(&out, reveals ? found->value : found->reference);
+            text += strlen(reveals ? found->reference : found->value);
+        } else {
+            buffer_append_byte(&out, *text++);
+        }
+    }
+    json_t *swapped = json_stringn_nocheck(buffer_text(&out), out.size);
+    buffer_free(&out);
+    return swapped;
+}
+
+static json_t *swap(const json_t *document, bool reveals)
+{
+    if (json_is_string(document))
+        return swap_in_text(document, reveals);
+    json_t *copy = json_copy((json_t *)document), *member;
+    size_t index;
+    const char *key;
+    json_array_foreach (document, index, member)
+        json_array_set_new(copy, index, swap(member, reveals));
+    json_object_foreach ((json_t *)document, key, member)
+        json_object_set_new(copy, key, swap(member, reveals));
+    return copy;
+}
+
+json_t *secret_hide(const json_t *document)
+{
+    return swap(document, false);
+}
+
+json_t *secret_reveal(const json_t *document)
+{
+    return swap(document, true);
+}

@@ -144,7 +144,9 @@ static outcome_t from_datetime(const type_t *from, int64_t value, const type_t *
 {
     if (type_is_integral(to))
         return from_integer(calendar_floor(value, CALENDAR_SECOND_US), to, result);
-    if (type_is_numeric(to))
+    if (to->kind == TYPE_DECIMAL)
+        return from_decimal((decimal_t){value, 6}, to, result);
+    if (type_is_real(to))
         return from_real((double)value / CALENDAR_SECOND_US, to, result);
     int64_t local_us = from->kind == TYPE_TIMESTAMP ? zone_to_local(zone, value) : value;
     if (from->kind == TYPE_DATE && __builtin_mul_overflow(value, CALENDAR_DAY_US, &local_us))

@@ -81,19 +81,26 @@ bool call_lambda(call_t *self, uint32_t index, const column_t *parameters, const
     return !self->has_failed && call_flatten(self, &values, result);
 }
 
-// Spark stops at the first null argument of a function that gives null for any.
-static bool evaluate_argument(call_t *call, uint32_t index, column_t *arguments)
+static uint32_t argument_at(const expr_t *self, uint32_t turn)
 {
+    return self->flags & FUNCTION_BACKWARDS ? self->count - 1 - turn : turn;
+}
+
+// Spark stops at the first null argument of a function that gives null for any.
+static bool evaluate_argument(call_t *call, uint32_t turn, column_t *arguments)
+{
+    uint32_t index = argument_at(call->expr, turn);
     const expr_t *argument = call->expr->arguments[index];
     bool is_needed =
-        index == 0 || (call->expr->flags & FUNCTION_SEES_NULLS) || argument->kind != EXPR_CALL;
+        turn == 0 || (call->expr->flags & FUNCTION_SEES_NULLS) || argument->kind != EXPR_CALL;
     bool tries_all = is_needed || !call->frame->is_careful;
     if (tries_all && evaluate(argument, call->run, call->frame, &arguments[index], call->err))
         return true;
     if (is_needed)
         return false;
     uint64_t *wanted = mask_all(call->arena, call->length);
-    for (uint32_t i = 0; i < index; i++) {
+    while (turn-- > 0) {
+        uint32_t i = argument_at(call->expr, turn);
         if (!call->expr->lambdas[i])
             mask_drop_nulls(wanted, &arguments[i]);
     }
@@ -243,9 +250,10 @@ static bool evaluate_call(const expr_t *self, expr_run_t *run, const frame_t *fr
                    .frame = frame,
                    .err = err};
     column_t *arguments = ARENA_NEW(run->arena, column_t, self->count);
-    for (uint32_t i = 0; i < self->count; i++) {
+    for (uint32_t turn = 0; turn < self->count; turn++) {
+        uint32_t i = argument_at(self, turn);
         arguments[i].type = self->arguments[i]->type;
-        if (is_evaluated_first(self, i) && !evaluate_argument(&call, i, arguments))
+        if (is_evaluated_first(self, i) && !evaluate_argument(&call, turn, arguments))
             return false;
     }
     if (is_pure(self) && are_constant(arguments, self->count))

@@ -40,6 +40,8 @@ enum {
     FUNCTION_VOLATILE = 1 << 3,
     // Costs less to run on all rows than it costs to pick out some.
     FUNCTION_CHEAP = 1 << 4,
+    // The last argument is evaluated first, as a divisor is.
+    FUNCTION_BACKWARDS = 1 << 5,
     // Arrays and maps may come as dictionaries, which call_list reads. Without this, a lambda that
     // looks into an outer array would copy it for each element.
     FUNCTION_LIST_VIEWS = 1 << 5,

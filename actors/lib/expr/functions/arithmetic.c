@@ -253,13 +253,18 @@ static bool bind_quotient(binding_t *binding, err_t *err)
 
 static bool bind_operator(binding_t *binding, err_t *err)
 {
-    operator_t operator=(operator_t) binding->variant;
-    if (operator<=
-        DIVIDE &&(is_temporal(binding_type(binding, 0)) || is_temporal(binding_type(binding, 1))))
-        return binding_forward(binding, arena_printf(binding->arena, "time%s", operators[operator].symbol), err);
+    operator_t operation = (operator_t)binding->variant;
+    if (operation <= DIVIDE &&
+        (is_temporal(binding_type(binding, 0)) || is_temporal(binding_type(binding, 1))))
+        return binding_forward(
+            binding, arena_printf(binding->arena, "time%s", operators[operation].symbol), err);
+    binding->flags |= operation >= DIVIDE ? FUNCTION_BACKWARDS : 0;
+    if (operation == DIVIDE && binding_type(binding, 0)->kind == TYPE_VOID &&
+        !binding_cast(binding, 0, type_simple(TYPE_DOUBLE), err))
+        return false;
     if (!binding_operands(binding, err))
         return false;
-    if (operator== QUOTIENT)
+    if (operation == QUOTIENT)
         return bind_quotient(binding, err);
     const type_t *type = binding_type(binding, 0);
     if (type->kind == TYPE_DECIMAL) {
@@ -268,9 +273,10 @@ static bool bind_operator(binding_t *binding, err_t *err)
     }
     if (!type_is_numeric(type) && type->kind != TYPE_VOID)
         return wrong_type(binding, err);
-    binding->type = operator== DIVIDE || type->kind == TYPE_VOID ? type_simple(TYPE_DOUBLE) : type;
-    binding->kernel = kernels[operator][binding->type->kind];
-    binding->flags |= operator<= DIVIDE ? FUNCTION_CHEAP : 0;
+    binding->type =
+        operation == DIVIDE || type->kind == TYPE_VOID ? type_simple(TYPE_DOUBLE) : type;
+    binding->kernel = kernels[operation][binding->type->kind];
+    binding->flags |= operation <= DIVIDE ? FUNCTION_CHEAP : 0;
     return binding_cast(binding, 0, binding->type, err) &&
            binding_cast(binding, 1, binding->type, err);
 }
@@ -293,10 +299,10 @@ KERNEL_BUILD(negate)
     builder_append_scalar(out, value);
 }
 
-#define OPERATOR(names, operator, flags_, help)                                                    \
+#define OPERATOR(names, operation, flags_, help)                                                   \
     {                                                                                              \
         names, "a ANY, b ANY -> number", help, .bind = bind_operator, .flags = (flags_),           \
-                                               .variant = (operator)                               \
+                                               .variant = (operation)                              \
     }
 
 const function_t functions_arithmetic[] = {

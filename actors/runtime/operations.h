@@ -43,6 +43,11 @@ typedef struct {
     // Takes an input out of every stored batch, and marks it as passed over, all or nothing. Says
     // what it did in `account`; with NULL for that, it only checks that there is such an input.
     bool (*skip)(const plan_actor_t *source, const char *input, buffer_t *account, err_t *err);
+    // For a source that reads the Delta table at its `location`, and NULL for any other. Gives the
+    // oldest version that it may still read, counting batches that its sinks have not committed, or
+    // INT64_MAX if it needs nothing old. It needs the log from that version on, with a checkpoint
+    // at or before it, and every file that is live in that version or named by an entry from it on.
+    bool (*oldest_version)(const plan_actor_t *source, int64_t *version, err_t *err);
 
     // The first batch of an input that the sink's checkpoint does not show as committed.
     bool (*next_batch)(const plan_actor_t *sink, size_t input, uint64_t *batch, err_t *err);

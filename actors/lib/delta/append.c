@@ -128,7 +128,7 @@ static bool assign_row_ids(const delta_head_t *head, json_t *adds, json_t *actio
     return true;
 }
 
-static bool draft_append(delta_table_t *self, const void *context, json_t *actions, err_t *err)
+bool delta_draft_append(delta_table_t *self, const void *context, json_t *actions, err_t *err)
 {
     const delta_append_t *append = context;
     const delta_head_t *head = &self->head;
@@ -161,5 +161,5 @@ static bool draft_append(delta_table_t *self, const void *context, json_t *actio
 bool delta_table_append(delta_table_t *self, const delta_append_t *append, err_t *err)
 {
     WEIR_ASSERT(self->head.version >= 0);
-    return delta_commit(self, draft_append, append, err);
+    return delta_commit(self, delta_draft_append, append, err);
 }

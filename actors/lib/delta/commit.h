@@ -48,6 +48,9 @@ static inline void delta_actions_add(json_t *actions, const char *kind, json_t *
 // there is nothing to commit.
 typedef bool delta_draft_fn(delta_table_t *self, const void *context, json_t *actions, err_t *err);
 
+// The draft of a delta_append_t.
+MUST_USE delta_draft_fn delta_draft_append;
+
 // Commits a draft durably. It first reads what others have committed, and after each lost race
 // does so again and asks for another draft.
 MUST_USE bool delta_commit(delta_table_t *self, delta_draft_fn *draft, const void *context,

@@ -2,6 +2,7 @@
 #include "delta/rewind.h"
 #include "delta/commit.h"
 #include "delta/property.h"
+#include "delta/rewrite.h"
 #include "delta/walk.h"
 
 bool delta_table_check_rewind(const delta_table_t *self, bool truncates, err_t *err)
@@ -15,13 +16,8 @@ bool delta_table_check_rewind(const delta_table_t *self, bool truncates, err_t *
 
 static json_t *removal_of(const column_t *adds, uint32_t row, json_t *timestamp)
 {
-    json_t *body = delta_action_body(adds, row);
-    json_object_del(body, "modificationTime");
-    json_object_del(body, "stats");
-    json_object_del(body, "clusteringProvider");
-    json_object_set(body, "deletionTimestamp", timestamp);
-    json_object_set_new(body, "dataChange", json_true());
-    json_object_set_new(body, "extendedFileMetadata", json_true());
+    json_t *add = delta_action_body(adds, row), *body = delta_removal_new(add, timestamp, true);
+    json_decref(add);
     return body;
 }
 

@@ -50,7 +50,7 @@ static bool decode_base64(span_t text, bool is_strict, buffer_t *out)
             bool is_doubled = at + 1 < text.size && text.data[at + 1] == '=';
             if (pads++ == 0 && (digits % 4 == 0 || (digits % 4 == 2 && !is_doubled)))
                 return false;
-        } else if (is_strict && !chars_include(" \t\n\v\f\r", text.data[at])) {
+        } else if (is_strict && (pads > 0 || !chars_include(" \t\n\v\f\r", text.data[at]))) {
             return false;
         }
     }
@@ -154,7 +154,7 @@ KERNEL_BOOLEAN(is_valid_utf8)
 
 KERNEL_BYTES(make_valid_utf8)
 {
-    charset_repair_utf8(call_bytes(call, 0, row), out);
+    charset_repair_utf8(call_bytes(call, 0, row), false, out);
 }
 
 KERNEL_BYTES(validate_utf8)

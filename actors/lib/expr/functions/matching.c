@@ -230,13 +230,13 @@ KERNEL(int32_t, count_matches)
 KERNEL(int32_t, match_position)
 {
     span_t text = call_bytes(call, 0, row);
-    return find_first(call, row) ? (int32_t)chars_count_utf16(pass_match(call, &text)) + 1 : 0;
+    return find_first(call, row) ? (int32_t)chars_count(pass_match(call, &text)) + 1 : 0;
 }
 
 KERNEL_BYTES(replace_matches)
 {
     span_t text = call_bytes(call, 0, row);
-    size_t skipped = chars_skip_utf16(text, (size_t)call_int(call, 3, row) - 1);
+    size_t skipped = chars_skip(text, (size_t)call_int(call, 3, row) - 1);
     span_t rest = chars_from(text, skipped);
     buffer_append(out, text.data, skipped);
     bool is_past_end = rest.size == 0 && call_int(call, 3, row) > 1;

@@ -37,7 +37,7 @@ KERNEL_BYTES(url_decode)
         }
         buffer_append_byte(bytes, (char)byte);
     }
-    charset_repair_utf8(buffer_span(bytes), out);
+    charset_repair_utf8(buffer_span(bytes), true, out);
 }
 
 // An absent part has no `data`.

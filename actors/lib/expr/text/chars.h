@@ -125,7 +125,7 @@ static inline size_t chars_skip(span_t text, size_t count)
     return at;
 }
 
-// The same two in units of UTF-16, in which a few of Spark's functions count. No character is cut.
+// The same two in units of UTF-16, in which Java's formatter counts. No character is cut.
 static inline size_t chars_count_utf16(span_t text)
 {
     size_t count = chars_count(text);

@@ -89,12 +89,13 @@ charset_outcome_t charset_convert(charset_converter_t *self, span_t name, span_t
     return convert(self, form, input, out) ? CHARSET_DONE : CHARSET_MALFORMED;
 }
 
-// The bytes that could have been the start of a character, or 1. Java counts a surrogate as one.
-static size_t malformed_size(span_t bytes)
+// The bytes that could have been the start of a character, or 1.
+static size_t malformed_size(span_t bytes, bool is_as_java)
 {
     uint8_t first = (uint8_t)bytes.data[0], second = bytes.size > 1 ? (uint8_t)bytes.data[1] : 0;
     if (first < 0xC2 || first > 0xF4 || (first == 0xE0 && second < 0xA0) ||
-        (first == 0xF0 && second < 0x90) || (first == 0xF4 && second > 0x8F))
+        (first == 0xED && second > 0x9F && !is_as_java) || (first == 0xF0 && second < 0x90) ||
+        (first == 0xF4 && second > 0x8F))
         return 1;
     size_t size = 1, size_max = MIN_OF(bytes.size, chars_width((char)first));
     while (size < size_max && chars_is_continuation(bytes.data[size]))
@@ -102,7 +103,7 @@ static size_t malformed_size(span_t bytes)
     return size;
 }
 
-void charset_repair_utf8(span_t bytes, buffer_t *out)
+void charset_repair_utf8(span_t bytes, bool is_as_java, buffer_t *out)
 {
     for (;;) {
         size_t size = utf8_valid_size(bytes);
@@ -110,6 +111,6 @@ void charset_repair_utf8(span_t bytes, buffer_t *out)
         if (size == bytes.size)
             return;
         buffer_append_text(out, "\uFFFD");
-        bytes = chars_from(bytes, size + malformed_size(chars_from(bytes, size)));
+        bytes = chars_from(bytes, size + malformed_size(chars_from(bytes, size), is_as_java));
     }
 }

@@ -13,5 +13,6 @@ charset_converter_t *charset_converter_new(arena_t *arena, bool is_encoding);
 MUST_USE charset_outcome_t charset_convert(charset_converter_t *self, span_t name, span_t input,
                                            buffer_t *out);
 
-// Appends `bytes`, with U+FFFD for each piece that is not UTF-8.
-void charset_repair_utf8(span_t bytes, buffer_t *out);
+// Appends `bytes`, with U+FFFD for each piece that is not UTF-8. An encoded surrogate is one piece
+// for Java's decoder, and a piece a byte for Unicode.
+void charset_repair_utf8(span_t bytes, bool is_as_java, buffer_t *out);

@@ -1,4 +1,4 @@
-"""The Kafka source. The quick tests use librdkafka's mock cluster, and the full ones a real broker."""
+"""The Kafka source: quick tests on librdkafka's mock cluster, and full ones on a real broker."""
 
 import contextlib
 import json

@@ -31,15 +31,15 @@ class RealCluster(Cluster):
             f"Endpoint=sb://127.0.0.1:{self.secure_proxy.port}/;SharedAccessKeyName=listen;"
             f"SharedAccessKey={SHARED_KEY};EntityPath=hub"
         )
-        secure = "listener.name.secure"
+        on = "listener.name.secure"
         users = f'user_alice="{PASSWORD}" "user_$ConnectionString"="{self.connection_string}"'
         settings = {
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512,OAUTHBEARER",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": str(folder / "server.pem"),
-            f"{secure}.plain.sasl.jaas.config": f"{MODULES}.plain.PlainLoginModule required {users};",
-            f"{secure}.scram-sha-512.sasl.jaas.config": f"{MODULES}.scram.ScramLoginModule required;",
-            f"{secure}.oauthbearer.sasl.jaas.config": (
+            f"{on}.plain.sasl.jaas.config": f"{MODULES}.plain.PlainLoginModule required {users};",
+            f"{on}.scram-sha-512.sasl.jaas.config": f"{MODULES}.scram.ScramLoginModule required;",
+            f"{on}.oauthbearer.sasl.jaas.config": (
                 f"{MODULES}.oauthbearer.OAuthBearerLoginModule required "
                 'unsecuredLoginStringClaim_sub="broker";'
             ),

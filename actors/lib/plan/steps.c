@@ -257,7 +257,7 @@ bool draft_bind_steps(const draft_t *self, const draft_actor_t *entry, err_t *er
     const node_item_t *item = section_find(&entry->section, "steps");
     reader_t reader = {.draft = self, .actor = actor, .steps = json_array()};
     bool ok = !item || read_steps(&reader, item, err);
-    if (ok && json_array_size(reader.steps) > 0)
+    if (ok && reader.lines.data)
         ok = bind_steps(&reader, actor, err);
     json_decref(reader.steps);
     buffer_free(&reader.lines);

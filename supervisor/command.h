@@ -26,6 +26,8 @@ typedef enum {
     FLAG_FILE,
     FLAG_OFFSET,
     FLAG_LIMIT,
+    FLAG_SPARK_CHECKPOINT,
+    FLAG_SPARK_SOURCE,
     FLAG_COUNT,
 } flag_t;
 
@@ -54,6 +56,7 @@ exit_status_t command_restart(const invocation_t *invocation);
 exit_status_t command_reload(const invocation_t *invocation);
 exit_status_t command_reset(const invocation_t *invocation);
 exit_status_t command_skip(const invocation_t *invocation);
+exit_status_t command_adopt(const invocation_t *invocation);
 exit_status_t command_actor(const invocation_t *invocation);
 
 // Prints the error on standard error, and gives the status that its kind calls for.

@@ -51,6 +51,12 @@ static const command_t commands[] = {
     {"skip", command_skip, "PIPELINE SOURCE", TAKES(FLAG_FILE) | TAKES(FLAG_OFFSET),
      .follows_run = true, .summary = "Pass over an input that stops the pipeline",
      .details = "No sink gets any more of its rows. Those that a sink has committed stay.\n"},
+    {"adopt", command_adopt, "PIPELINE SOURCE",
+     TAKES(FLAG_SPARK_CHECKPOINT) | TAKES(FLAG_SPARK_SOURCE),
+     .summary = "Start a source where a Spark job stopped",
+     .details =
+         "Stop the job first. The source must not have read anything yet. Its sinks may then\n"
+         "add to the table that Spark filled, with no gap and no repeat.\n"},
     {"sql", command_sql, "[PIPELINE] QUERY", TAKES(FLAG_FORMAT),
      .summary = "Run a SELECT over Delta tables",
      .details = "Reads delta.`PATH`, or with a pipeline its tables by name. See docs/sql.md.\n"},
@@ -80,6 +86,8 @@ static const struct {
     [FLAG_FORMAT] = {"--format", "How rows are printed; json is one object a line",
                      "table|json|csv"},
     [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},
+    [FLAG_SPARK_CHECKPOINT] = {"--spark-checkpoint", "The job's checkpointLocation", "DIR"},
+    [FLAG_SPARK_SOURCE] = {"--spark-source", "Which of the job's sources, if several fit", "N"},
     [FLAG_LIMIT] = {"--limit", "The most rows to print; 20 by default", "N"},
 };
 
@@ -115,7 +123,7 @@ static void print_command_help(const command_t *command)
     printf("\n\n%s.\n%s%s", command->summary, command->details, command->flags ? "\n" : "");
     for (flag_t flag = 0; flag < FLAG_COUNT; flag++)
         if (command->flags & TAKES(flag))
-            printf("  %-18s%s\n", flags[flag].name, flags[flag].help);
+            printf("  %-20s%s\n", flags[flag].name, flags[flag].help);
 }
 
 static bool is_help(const char *word)

@@ -48,7 +48,13 @@ typedef struct {
     // INT64_MAX if it needs nothing old. It needs the log from that version on, with a checkpoint
     // at or before it, and every file that is live in that version or named by an entry from it on.
     bool (*oldest_version)(const plan_actor_t *source, int64_t *version, err_t *err);
+    // Starts a new stream, by ledger_adopt, at an offset that Spark logged for one of its sources,
+    // and puts that place in words in `account`. With NULL for that, it only checks that the
+    // offset, which may be any JSON, is of this source's input.
+    bool (*adopt)(const plan_actor_t *source, const json_t *offset, buffer_t *account, err_t *err);
 
+    // The last batch that a Spark query wrote to the target. `*batch` stays if it wrote none.
+    bool (*spark_batch)(const plan_actor_t *sink, const char *query_id, int64_t *batch, err_t *err);
     // The first batch of an input that the sink's checkpoint does not show as committed.
     bool (*next_batch)(const plan_actor_t *sink, size_t input, uint64_t *batch, err_t *err);
     // Says what a reset would do, or refuses it.

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum { ORIGIN_DIGITS = 8 };
+// An id is a UUID, whose version digit is 8, for "custom", if its stream was adopted.
+enum { ORIGIN_DIGITS = 8, VERSION_AT = 14, ADOPTED_VERSION = '8' };
 
 id_text_t stream_id_new(const char *origin)
 {
@@ -19,4 +20,16 @@ id_text_t stream_id_new(const char *origin)
 bool stream_ids_share_origin(const char *id, const char *other)
 {
     return strncmp(id, other, ORIGIN_DIGITS) == 0;
+}
+
+id_text_t stream_id_new_adopted(const char *origin)
+{
+    id_text_t id = stream_id_new(origin);
+    id.text[VERSION_AT] = ADOPTED_VERSION;
+    return id;
+}
+
+bool stream_id_is_adopted(const char *id)
+{
+    return strlen(id) > VERSION_AT && id[VERSION_AT] == ADOPTED_VERSION;
 }

@@ -8,3 +8,7 @@
 
 id_text_t stream_id_new(const char *origin);
 bool stream_ids_share_origin(const char *id, const char *other);
+
+// For a stream that starts where another program stopped, so that its sinks expect that one's rows.
+id_text_t stream_id_new_adopted(const char *origin);
+bool stream_id_is_adopted(const char *id);

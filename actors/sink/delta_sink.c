@@ -50,6 +50,18 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
     return delta_wish_check(&wish, err);
 }
 
+static bool spark_batch(const plan_actor_t *sink, const char *query_id, int64_t *batch, err_t *err)
+{
+    delta_table_t *table = delta_table_open(sink->location, err);
+    if (!table)
+        return false;
+    const json_t *txn = json_object_get(delta_table_txns(table), query_id);
+    if (txn)
+        *batch = document_integer(txn, "version");
+    delta_table_destroy(&table);
+    return true;
+}
+
 static void *open_sink(actor_t *actor, err_t *err)
 {
     return sink_open(actor, &delta_target, err);
@@ -64,7 +76,8 @@ static const actor_kind_t kind = {
     .open = open_sink,
     .advance = sink_advance,
     .close = sink_close,
-    .operations = {.next_batch = standing_next_batch,
+    .operations = {.spark_batch = spark_batch,
+                   .next_batch = standing_next_batch,
                    .foresee_reset = delta_reset_foresee,
                    .reset = delta_reset_apply},
 };

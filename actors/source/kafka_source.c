@@ -241,7 +241,8 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
 #define KIND(title, format, options)                                                               \
     {.plan = {PLAN_SOURCE, title, format, options, resolve},                                       \
      .open = open_source, .advance = source_advance, .close = source_close,                        \
-     .sample = kafka_sample, .operations = {.survey = kafka_survey, .skip = kafka_skip}}
+     .sample = kafka_sample, .operations = {.survey = kafka_survey, .adopt = kafka_adopt, \
+                                            .skip = kafka_skip}}
 // clang-format on
 
 static const actor_kind_t kafka = KIND("Kafka", "kafka", kafka_options);

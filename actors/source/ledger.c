@@ -57,6 +57,27 @@ bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, e
     return checkpoint_apply(checkpoint, &changes, err);
 }
 
+bool ledger_adopt(const plan_actor_t *source, const char *key, const json_t *state, err_t *err)
+{
+    checkpoint_t *checkpoint = checkpoint_open(source->checkpoint, true, err);
+    ledger_t ledger;
+    bool ok = checkpoint && ledger_load(&ledger, checkpoint, err);
+    if (ok && ledger.history.batch_count > 0)
+        ok = err_set(err, ERR_REFUSED,
+                     "'%s' has read rows already; if no sink has written them, 'weir reset' the "
+                     "source and adopt again",
+                     source->name);
+    if (ok) {
+        ledger.stream = stream_id_new_adopted(source->origin ? source->origin : source->location);
+        changes_t changes = {0};
+        ledger_store(&ledger, &changes);
+        changes_put_document(&changes, key, state);
+        ok = checkpoint_apply(checkpoint, &changes, err);
+    }
+    checkpoint_destroy(&checkpoint);
+    return ok;
+}
+
 bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger_entry_t *entry,
                  err_t *err)
 {

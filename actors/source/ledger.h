@@ -3,6 +3,7 @@
 // Recipes are never dropped: they are small, and they serve a consumer that starts from the
 // beginning.
 #pragma once
+#include "plan/plan.h"
 #include "runtime/checkpoint.h"
 #include "runtime/stream_id.h"
 #include "source/history.h"
@@ -29,6 +30,11 @@ typedef struct {
 MUST_USE bool ledger_load(ledger_t *self, checkpoint_t *checkpoint, err_t *err);
 // A new stream gets an id that tells of its `origin`, and is stored before this returns.
 MUST_USE bool ledger_open(ledger_t *self, checkpoint_t *checkpoint, const char *origin, err_t *err);
+
+// For `weir adopt`: starts a new stream, with the driver's `state` stored under `key`, all or
+// nothing. Refuses a source that has made a batch.
+MUST_USE bool ledger_adopt(const plan_actor_t *source, const char *key, const json_t *state,
+                           err_t *err);
 
 static inline position_t ledger_head(const ledger_t *self)
 {

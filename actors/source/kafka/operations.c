@@ -2,6 +2,7 @@
 #include "source/kafka/operations.h"
 #include "base/fail_point.h"
 #include "source/kafka/intake.h"
+#include "source/kafka/offsets.h"
 #include "source/ledger.h"
 
 // Whether the brokers still hold a batch shows only when it is read again.
@@ -67,5 +68,31 @@ bool kafka_skip(const plan_actor_t *source, const char *record, buffer_t *accoun
     }
     subscription_free(&subscription);
     free(parts);
+    return ok;
+}
+
+// A partition that Spark had not seen has no offset, and so is read from its beginning.
+bool kafka_adopt(const plan_actor_t *source, const json_t *offset, buffer_t *account, err_t *err)
+{
+    subscription_t subscription;
+    bool ok = subscription_init(&subscription, source->options, err);
+    const json_t *logged = ok && offsets_are_sound(offset, 0) ? offset : NULL;
+    json_t *own = json_object(), *state = json_pack("{so}", "offsets", own);
+    for (offsets_walk_t at = {0}; offsets_next(logged, &at);) {
+        if (subscription_has(&subscription, at.topic, at.partition))
+            offsets_set(own, at.topic, at.partition, at.offset);
+    }
+    if (ok && json_object_size(own) == 0)
+        ok = err_set(err, ERR_REFUSED,
+                     "Spark logged no offset of %s; name the topics that its job read",
+                     subscription.description);
+    if (ok && account) {
+        ok = ledger_adopt(source, INTAKE_KEY, state, err);
+        char *text = json_dumps(own, JSON_SORT_KEYS);
+        buffer_printf(account, "the offsets %s", text);
+        free(text);
+    }
+    json_decref(state);
+    subscription_free(&subscription);
     return ok;
 }

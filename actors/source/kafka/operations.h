@@ -7,3 +7,5 @@ MUST_USE bool kafka_survey(const plan_actor_t *source, uint64_t from_batch, surv
 // `record` is TOPIC:PARTITION:OFFSET.
 MUST_USE bool kafka_skip(const plan_actor_t *source, const char *record, buffer_t *account,
                          err_t *err);
+MUST_USE bool kafka_adopt(const plan_actor_t *source, const json_t *offset, buffer_t *account,
+                          err_t *err);

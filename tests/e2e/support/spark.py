@@ -1,4 +1,4 @@
-"""A small local Spark with Delta Lake. Run as a program, it only fetches Delta Lake's jars."""
+"""A small local Spark with Delta Lake and Kafka. Run as a program, it only fetches their jars."""
 
 import os
 import subprocess
@@ -32,10 +32,8 @@ SETTINGS = {
 }
 
 
-def delta_jars() -> list[Path]:
-    """The jars that match the installed delta-spark, fetched by Spark's own Ivy."""
-    spark_series = ".".join(version("pyspark").split(".")[:2])
-    artifact = ["io.delta", f"delta-spark_{spark_series}_2.13", version("delta-spark")]
+def fetch(*artifact: str) -> Path:
+    """The folder of an artifact's jars and those it needs, fetched by Spark's own Ivy."""
     folder = CACHE / "jars" / "-".join(artifact[1:])
     if not folder.exists():
         draft = folder.with_name(f".{os.getpid()}")
@@ -44,14 +42,25 @@ def delta_jars() -> list[Path]:
         command += ["-confs", "default", "-retrieve", draft / "[organisation]-[artifact].[ext]"]
         subprocess.run(command, check=True, stdout=sys.stderr)
         draft.rename(folder)
+    return folder
+
+
+def delta_jars() -> list[Path]:
+    spark_series = ".".join(version("pyspark").split(".")[:2])
+    folder = fetch("io.delta", f"delta-spark_{spark_series}_2.13", version("delta-spark"))
     # Spark has its own versions of the others.
     return [*folder.glob("io.delta-*"), *folder.glob("io.unitycatalog-*")]
+
+
+def kafka_jars() -> list[Path]:
+    folder = fetch("org.apache.spark", "spark-sql-kafka-0-10_2.13", version("pyspark"))
+    return [*folder.glob("*kafka*"), *folder.glob("*commons-pool2*")]
 
 
 def start_spark(scratch: Path) -> SparkSession:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     places = {
-        "spark.driver.extraClassPath": ":".join(map(str, delta_jars())),
+        "spark.driver.extraClassPath": ":".join(map(str, delta_jars() + kafka_jars())),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
         "spark.local.dir": str(scratch / "local"),
     }
@@ -60,3 +69,4 @@ def start_spark(scratch: Path) -> SparkSession:
 
 if __name__ == "__main__":
     delta_jars()
+    kafka_jars()

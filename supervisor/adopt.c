@@ -1,0 +1,137 @@
+// supervisor/adopt.c: `weir adopt`.
+#include "runtime/actor.h"
+#include "supervisor/command.h"
+#include "supervisor/hold.h"
+#include "supervisor/print.h"
+#include "supervisor/spark_log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+// The last batch that the tables of the source's sinks have from Spark's query.
+static bool find_written(const invocation_t *invocation, const spark_log_t *log, int64_t *written,
+                         err_t *err)
+{
+    const plan_t *plan = invocation->plan;
+    *written = SPARK_NO_BATCH;
+    for (const plan_actor_t *sink = plan->actors; sink < plan->actors + plan->actor_count; sink++) {
+        const operations_t *operations = actor_operations(sink);
+        int64_t batch = SPARK_NO_BATCH;
+        if (operations->spark_batch && command_is_fed_by(sink, invocation->actor) &&
+            !operations->spark_batch(sink, log->query_id.text, &batch, err))
+            return false;
+        if (batch > log->planned)
+            return err_set(err, ERR_REFUSED,
+                           "%s holds batch %" PRId64 " of Spark's query, which %s does not know; "
+                           "name the newest copy of that checkpoint",
+                           sink->location, batch, log->folder);
+        *written = MAX_OF(*written, batch);
+    }
+    return true;
+}
+
+// Spark may have died between its sink's commit and its own, and then only the table can tell.
+static bool choose_batch(const spark_log_t *log, int64_t written, int64_t *batch, err_t *err)
+{
+    *batch = MAX_OF(log->committed, written);
+    if (log->planned == SPARK_NO_BATCH)
+        return err_set(err, ERR_REFUSED, "the query of %s has read nothing; run without adopting",
+                       log->folder);
+    if (log->planned > log->committed && written == SPARK_NO_BATCH)
+        return err_set(err, ERR_REFUSED,
+                       "Spark began batch %" PRId64 ", and no table of this source's sinks tells "
+                       "whether it was written; name Spark's table in a sink, or let Spark finish "
+                       "by running its job once more with trigger(availableNow=True)",
+                       log->planned);
+    return true;
+}
+
+static const json_t *named_offset(const json_t *offsets, const char *number, err_t *err)
+{
+    option_t range = {.kind = OPTION_INTEGER, .min = 1, .max = (int64_t)json_array_size(offsets)};
+    json_t *parsed = option_parse(&range, number, err);
+    const json_t *offset = json_array_get(offsets, (size_t)json_integer_value(parsed) - 1);
+    if (!offset)
+        err_prepend(err, "--spark-source");
+    json_decref(parsed);
+    return offset;
+}
+
+static const json_t *fitting_offset(const json_t *offsets, const plan_actor_t *source, err_t *err)
+{
+    const json_t *found = NULL, *offset;
+    size_t index;
+    err_write(err, ERR_REFUSED, "it has no source");
+    json_array_foreach (offsets, index, offset) {
+        if (!actor_operations(source)->adopt(source, offset, NULL, err))
+            continue;
+        if (found && !json_equal(found, offset)) {
+            err_write(err, ERR_CONFIG,
+                      "several sources of Spark's query could be '%s'; add --spark-source N, "
+                      "counting from 1 in the order of `sources` in the query's progress",
+                      source->name);
+            return NULL;
+        }
+        found = offset;
+    }
+    if (!found)
+        err_prepend(err, "no source of Spark's query is '%s'", source->name);
+    return found;
+}
+
+static bool check_request(const invocation_t *invocation, err_t *err)
+{
+    const plan_actor_t *source = invocation->actor;
+    if (!actor_operations(source)->adopt)
+        return err_set(err, ERR_CONFIG,
+                       "'%s' is a %s, and cannot go on from a checkpoint of Spark's; name a source "
+                       "that reads Kafka or a table",
+                       source->name,
+                       source->kind->role == PLAN_SOURCE ? "file source"
+                                                         : plan_role_name(source->kind->role));
+    if (!invocation->flags[FLAG_SPARK_CHECKPOINT])
+        return err_set(err, ERR_CONFIG, "no checkpoint was named; add '--spark-checkpoint DIR'");
+    return command_can_see(invocation->plan, err);
+}
+
+static exit_status_t adopt(const invocation_t *invocation, const json_t *offset, int64_t batch)
+{
+    const plan_actor_t *source = invocation->actor;
+    hold_t hold = hold_new(invocation->plan);
+    hold_add(&hold, source);
+    buffer_t account = {0};
+    err_t err;
+    bool ok =
+        hold_take(&hold, &err) && actor_operations(source)->adopt(source, offset, &account, &err);
+    if (ok)
+        print_line(stdout, "'%s' will go on after Spark's batch %" PRId64 ", from %s.",
+                   source->name, batch, buffer_text(&account));
+    buffer_free(&account);
+    exit_status_t status = ok ? STATUS_DONE : command_fail(&err);
+    return hold_release(&hold, false, &err) ? status : command_fail(&err);
+}
+
+exit_status_t command_adopt(const invocation_t *invocation)
+{
+    err_t err;
+    if (!check_request(invocation, &err))
+        return command_fail(&err);
+    const char *given = invocation->flags[FLAG_SPARK_CHECKPOINT];
+    const char *number = invocation->flags[FLAG_SPARK_SOURCE];
+    char *folder = realpath(given, NULL);
+    if (!folder)
+        err_write_system(&err, errno, "%s", given);
+    spark_log_t log;
+    int64_t written, batch = SPARK_NO_BATCH;
+    bool ok = folder && spark_log_read(&log, folder, &err) &&
+              find_written(invocation, &log, &written, &err) &&
+              choose_batch(&log, written, &batch, &err);
+    json_t *offsets = ok ? spark_log_offsets(&log, batch, &err) : NULL;
+    const json_t *offset = !offsets ? NULL
+                           : number ? named_offset(offsets, number, &err)
+                                    : fitting_offset(offsets, invocation->actor, &err);
+    exit_status_t status = offset ? adopt(invocation, offset, batch) : command_fail(&err);
+    json_decref(offsets);
+    free(folder);
+    return status;
+}

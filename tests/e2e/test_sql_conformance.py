@@ -6,6 +6,7 @@ import subprocess
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
 from support import ROOT, tool
 from support.oracle import ask_weir
 

@@ -3,6 +3,7 @@
 from itertools import product
 
 import pytest
+
 from support import generators as g
 
 NUMBERS = {
@@ -125,7 +126,10 @@ def test_nested_and_interval_casts(check):
             *("CAST(arr AS INT)", "CAST(NULL AS ARRAY<INT>)", "float(m)", "decimal(d)"),
             *intervals,
             *(f"CAST({sql} AS DECIMAL(12,1))" for sql in intervals[6:]),
-            *(f"CAST(string({sql}) AS INTERVAL {s})" for sql, s in zip(intervals, spans)),
+            *(
+                f"CAST(string({sql}) AS INTERVAL {s})"
+                for sql, s in zip(intervals[:6], spans, strict=True)
+            ),
         ],
     )
 

@@ -85,7 +85,7 @@ const type_t *binding_unify(binding_t *self, uint32_t first, uint32_t step, err_
 static const type_t *operand_decimal(const binding_t *self, uint32_t index)
 {
     const type_t *type = binding_type(self, index);
-    scalar_t value;
+    scalar_t value = {0};
     if (!self->arguments[index]->is_literal || !type_is_integral(type) || type->kind == TYPE_BYTE ||
         !binding_constant(self, index, &value))
         return coerce_to_decimal(self->arena, type);

@@ -13,6 +13,7 @@ static column_t look_up(const expr_t *self, arena_t *arena, const frame_t *frame
 {
     if (self->lambda ? frame->lambda == self->lambda : !frame->parent)
         return frame->columns[self->index];
+    WEIR_ASSERT(frame->parent);
     column_t outer = look_up(self, arena, frame->parent);
     return frame->rows ? column_view(arena, &outer, frame->rows, frame->length) : outer;
 }

@@ -223,7 +223,7 @@ void call_close_row(call_t *self, builder_t *builder, uint32_t row);
     {                                                                                              \
         uint8_t *restrict bits = call_new_values(call);                                            \
         CALL_EACH_ROW (call, row)                                                                  \
-            bits[row / 8] |= (uint8_t)(name##_row(call, row) << row % 8);                          \
+            bits[row / 8] |= (uint8_t)((unsigned)name##_row(call, row) << row % 8);                \
     }                                                                                              \
     ALWAYS_INLINE bool name##_row(KERNEL_ROW)
 

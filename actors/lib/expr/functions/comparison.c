@@ -158,7 +158,7 @@ KERNEL_BOOLEAN(in_set)
     const set_t *set = call->state;
     uint32_t at = row;
     const column_t *flat = call_resolve(call, 0, &at);
-    bool is_found = find_slot(set, flat, at, call->variant, &(uint64_t){0})->value;
+    bool is_found = find_slot(set, flat, at, call->variant, &(uint64_t){0})->value != NULL;
     if (set->has_null && !is_found)
         call_null(call, row);
     return is_found;

@@ -5,11 +5,10 @@ cd "$(dirname "$0")/.."
 source etc/setup.sh
 
 etc/install-deps.sh
-use_python deltalake
 echo "Building build/weir"
 quietly cmake -S . -B build -DCMAKE_BUILD_TYPE=Release
 quietly cmake --build build --parallel "$(nproc)"
 
 set -x
 build/weir run etc/examples/orders/pipeline.yaml --available-now
-python etc/show_table.py etc/examples/orders/tables/bronze_orders
+build/weir sql etc/examples/orders/pipeline.yaml 'SELECT * FROM bronze_orders'

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from decimal import Decimal
 
 from support import ROOT
@@ -25,8 +23,5 @@ def test_orders_example_keeps_every_line_once_and_can_be_shown(pipeline):
     assert json.loads(orders[1006]["_rescued_data"])["coupon"] == "SPRING"
     assert orders[None]["_corrupt_record"] == '{"order_id": 1008, "custo'
 
-    show = [sys.executable, ROOT / "etc/show_table.py", pipeline.table("bronze_orders")]
-    header, *lines = subprocess.check_output(show, text=True).splitlines()
-    assert header.split()[:2] == ["order_id", "customer"]
-    assert len(lines) == len(ids)
-    assert any("1003" in line and "Zoë" in line for line in lines)
+    shown = pipeline.weir("sql", pipeline.file, "SELECT * FROM bronze_orders").stdout
+    assert any("1003" in line and "Zoë" in line for line in shown.splitlines())

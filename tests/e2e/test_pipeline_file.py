@@ -50,7 +50,7 @@ MISTAKES = {
     "latin-1": (in_sink("# caf\xe9 au lait").encode("latin-1"), 10, "UTF-8"),
     "no-break space": (GOOD.replace("format: ", "format:\xa0"), 4, "no-break spaces"),
     "actor at the top": (GOOD + "copy: {from: landing}\n", 10, "indent it"),
-    "pattern": (in_source("dateFormat: YYYY-MM"), 6, "dd/MM/yyyy"),
+    "pattern": (in_source("dateFormat: dd-kkk"), 6, "dd/MM/yyyy"),
     "two documents": (f"{GOOD}---\n{GOOD}", 10, "one pipeline"),
     "tag": (GOOD.replace("path: ", "path: !env "), 4, "!env"),
     "duplicate key": (in_source("path: again"), 6, "first on line 4"),

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 FLAT, CONSTANT, DICTIONARY = range(3)
-DECIMAL, STRUCT, ARRAY, MAP = 7, 13, 14, 15
+DECIMAL, STRUCT, ARRAY, MAP = 7, 16, 17, 18  # as type_kind_t numbers them
 KINDS = {
     pa.bool_(): 0,
     pa.int8(): 1,

@@ -220,11 +220,8 @@ static process_exit_t exit_status(const actor_t *actor)
 static void wind_up(process_t *self)
 {
     actor_t *actor = &self->actor;
-    if (actor->outcome == OUTCOME_FAILED) {
-        log_error("%s", actor->failure.text);
-        actor->report.exception =
-            json_pack("{so}", "message", document_string(actor->failure.text));
-    }
+    if (actor->outcome == OUTCOME_FAILED)
+        report_set_exception(&actor->report, actor->failure.text);
     actor->report.state = report_state_of(actor->outcome);
     pool_destroy(&actor->workers);
     pool_destroy(&actor->syncer);

@@ -160,6 +160,15 @@ void report_set_trouble(report_t *self, const char *text)
     self->trouble = trouble;
 }
 
+void report_set_exception(report_t *self, const char *text)
+{
+    json_t *exception = json_pack("{so}", "message", document_string(text));
+    if (!json_equal(exception, self->exception))
+        log_error("%s", text);
+    json_decref(self->exception);
+    self->exception = exception;
+}
+
 static json_t *totals_document(const report_t *self)
 {
     json_t *totals = json_object();

@@ -59,6 +59,8 @@ void report_add_tally(report_t *self, const tally_t *tally);
 
 // Says what the actor is waiting out, or with NULL that it is over. Each change is logged.
 void report_set_trouble(report_t *self, const char *text);
+// Says what the actor fails of, and logs it unless that has been said.
+void report_set_exception(report_t *self, const char *text);
 
 json_t *report_document(const report_t *self, bool with_recent);
 

@@ -360,6 +360,15 @@ static void take_messages(sink_t *self)
     }
 }
 
+// A producer that has ended waits for this, and the other inputs of a union may go on for ever.
+static void leave_if_spent(const sink_t *self, const input_t *input)
+{
+    inlet_t *inlet = input->inlet;
+    if (inlet_has_ended(inlet) && inlet->queue.count == 0 && !is_in_open_commit(self, input) &&
+        inlet->committed == input->sealed.batch)
+        inlet_leave(inlet, inlet->outcome);
+}
+
 static void end_if_done(sink_t *self)
 {
     if (self->current || self->open.batches > 0 || parcels_out(self) > 0 || self->upkeep.count > 0)
@@ -391,6 +400,8 @@ void sink_advance(void *state)
     // What was just taken may have been the last of a batch that will never end.
     if (self->current)
         tend_link(self, self->current);
+    for (size_t i = 0; self->input_count > 1 && i < self->input_count; i++)
+        leave_if_spent(self, &self->inputs[i]);
     if (self->courier.target->keep_up)
         self->courier.target->keep_up(self->courier.destination, &self->upkeep);
 

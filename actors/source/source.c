@@ -69,8 +69,12 @@ static void fail(source_t *self, const err_t *err)
 {
     if (err->kind == ERR_TRANSIENT)
         actor_fail(self->actor, err);
-    if (self->failure.kind == ERR_NONE)
-        self->failure = *err;
+    if (self->failure.kind != ERR_NONE)
+        return;
+    self->failure = *err;
+    // Told now, since a consumer that is paused or far behind can put off the end for long.
+    report_set_exception(&self->actor->report, err->text);
+    self->actor->is_stopping = true;
 }
 
 static void fail_reading(cursor_t *cursor, const err_t *err)
@@ -412,10 +416,11 @@ static void advance_cursor(source_t *self, cursor_t *cursor)
 static void end_if_settled(source_t *self)
 {
     bool has_failed = self->failure.kind != ERR_NONE;
-    outcome_t outcome = hub_outcome(self->actor->hub, 1, self->actor->is_stopping || has_failed);
+    outcome_t outcome = hub_outcome(self->actor->hub, 1, self->actor->is_stopping);
     // A consumer that is itself paused would never commit, and can have its batches again later.
     const outlet_t *outlet = cursor_at(self, 0)->outlet;
-    if (self->actor->is_pausing && outlet->outcome == OUTCOME_STOPPED && outlet->backlog.count == 0)
+    if (self->actor->is_pausing && (has_failed || outlet->outcome == OUTCOME_STOPPED) &&
+        outlet->backlog.count == 0)
         outcome = OUTCOME_STOPPED;
     if (outcome == OUTCOME_NONE || self->leader)
         return;

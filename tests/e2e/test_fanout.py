@@ -204,3 +204,44 @@ def test_two_sources_on_one_folder_are_independent(pipeline):
     land(pipeline, range(2), rows=10)
     pipeline.run()
     assert_whole(pipeline, 20)
+
+
+def define_failing_source(pipeline, sinks):
+    """`landing` fails on a row whose id is 0; `other` is sound."""
+    files = {"format": "json", "schema": "id BIGINT", "maxFilesPerTrigger": 1}
+    sources = {"landing": files | {"path": "landing", "steps": [{"filter": "1 / id > 0"}]}}
+    if any("other" in inputs for inputs in sinks.values()):
+        (pipeline.folder / "other").mkdir()
+        sources["other"] = files | {"path": "other"}
+    sinks = {name: {"from": inputs, "table": name} for name, inputs in sinks.items()}
+    return pipeline.write({"sources": sources, "sinks": sinks})
+
+
+@pytest.mark.parametrize("more", [{}, {"bronze": ["landing"]}])
+def test_a_source_fails_though_the_rest_of_its_union_goes_on(pipeline, more):
+    define_failing_source(pipeline, {"both": ["landing", "other"]} | more)
+    pipeline.land("1.json", [{"id": 1}])
+    pipeline.land("2.json", [{"id": 0}])
+    run = pipeline.start()
+    wait_until(lambda: pipeline.actor("landing")["state"] == "FAILED", "the failure")
+    (pipeline.folder / "other/1.json").write_text('{"id":2}\n')
+    pipeline.wait_for_rows(2, "both")
+
+    pipeline.land("2.json", [{"id": 3}])
+    pipeline.weir("start", pipeline.file, "landing")
+    pipeline.wait_for_rows(3, "both")
+    assert run.stop() == 0
+    assert pipeline.values("id", "both") == [1, 2, 3]
+
+
+def test_a_failure_is_told_while_the_source_waits_for_a_consumer(pipeline):
+    define_failing_source(pipeline, {"bronze": ["landing"], "copy": ["landing"]})
+    run = pipeline.start()
+    pipeline.pid("copy")
+    pipeline.weir("stop", pipeline.file, "copy")
+    pipeline.land("1.json", [{"id": 0}])
+    exception = wait_until(lambda: pipeline.actor("landing")["exception"], "the failure")
+    assert "DIVIDE_BY_ZERO" in exception["message"]
+    assert "DIVIDE_BY_ZERO" in run.output
+    pipeline.weir("status", pipeline.file, "landing", "--check", expect=1)
+    assert run.stop() == 1

@@ -119,7 +119,7 @@ static supply_t poll_topics(void *state, bool is_wanted)
         actor_wake_at(actor, next_batch_ms(self));
         return SUPPLY_WAITING;
     }
-    if (intake->next)
+    if (intake->next && !intake_has_new_starts(intake))
         self->due_ms = MAX_OF(actor_next_tick_ms(actor), actor->now_ms + BATCH_GAP_MS);
     return SUPPLY_READY;
 }

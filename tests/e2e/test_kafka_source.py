@@ -138,6 +138,21 @@ def test_a_kill_repeats_and_loses_nothing(pipeline, mock_kafka, point):
     assert pipeline.values("id") == list(range(400))
 
 
+def test_the_start_outlives_a_first_batch_that_is_cut_off(pipeline, mock_kafka):
+    topic = mock_kafka.topic()
+    define(pipeline, mock_kafka, topic, startingOffsets="latest", **{"kafka.debug": "fetch"})
+    pipeline.arm("source.before_chunk")
+    source = pipeline.spawn("actor", pipeline.file, "landing")
+    wait_until(lambda: "Fetch topic" in source.output, "the first fetch")
+    mock_kafka.send(topic, [1])
+    wait_until(lambda: "Enqueue 1 message" in source.output, "the record")
+    sink = pipeline.spawn("actor", pipeline.file, "bronze")
+    assert source.wait() < 0
+    sink.close()
+    pipeline.run()
+    assert pipeline.values("id") == [1]
+
+
 def test_a_broker_that_is_down_is_named_and_waited_for(pipeline, mock_kafka):
     define(pipeline, mock_kafka, "t", outageTimeout="1 second")
     pipeline.file.write_text(pipeline.file.read_text().replace(mock_kafka.address, "127.0.0.1:1"))

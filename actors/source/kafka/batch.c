@@ -193,7 +193,9 @@ reading_t *kafka_batch_new(intake_t *intake)
         .reading = {.methods = &methods,
                     .range = json_pack("{so}", "startOffset", json_deep_copy(offsets))},
         .intake = intake,
-        .records_left = most > 0 ? most : INT64_MAX,
+        .records_left = intake_has_new_starts(intake) ? 0
+                        : most > 0                    ? most
+                                                      : INT64_MAX,
         .due_ms = intake->actor->now_ms + BATCH_MS,
     };
     return &self->reading;

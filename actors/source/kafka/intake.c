@@ -190,6 +190,16 @@ bool intake_note_positions(intake_t *self)
     return !json_equal(self->state, self->stored);
 }
 
+bool intake_has_new_starts(const intake_t *self)
+{
+    const json_t *stored = json_object_get(self->stored, "offsets");
+    for (offsets_walk_t at = {0}; offsets_next(offsets_of(self), &at);) {
+        if (offsets_get(stored, at.topic, at.partition) == OFFSET_ABSENT)
+            return true;
+    }
+    return false;
+}
+
 void intake_wind_back(intake_t *self)
 {
     drop_fetcher(self);

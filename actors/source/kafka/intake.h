@@ -45,6 +45,9 @@ bool intake_is_done(const intake_t *self, bool or_to_its_end);
 
 // Brings `state` up to the records taken. True if it differs from what is stored.
 bool intake_note_positions(intake_t *self);
+// Whether a partition's start is not stored yet. None of its records may be taken before it is, or
+// a batch that is dropped would take the start with it.
+bool intake_has_new_starts(const intake_t *self);
 // Forgets all that was taken since the state was last stored.
 void intake_wind_back(intake_t *self);
 

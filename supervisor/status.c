@@ -175,11 +175,14 @@ static bool is_healthy(const json_t *reports)
     json_array_foreach (reports, index, report) {
         bool is_first_start =
             roster_has_state(report, "STARTING") && document_integer(report, "restarts") == 0;
-        if (is_first_start || roster_has_state(report, "RUNNING|FINISHED"))
+        const char *message = text_or_dash(json_object_get(report, "status"), "message");
+        bool is_retrying =
+            strncmp(message, REPORT_TROUBLE_PREFIX, strlen(REPORT_TROUBLE_PREFIX)) == 0;
+        if (!is_retrying && (is_first_start || roster_has_state(report, "RUNNING|FINISHED")))
             continue;
         fflush(stdout);
         print_line(stderr, "weir: not healthy: %s is %s", text_or_dash(report, "name"),
-                   text_or_dash(report, "state"));
+                   is_retrying ? "retrying" : text_or_dash(report, "state"));
         return false;
     }
     return true;

@@ -151,7 +151,7 @@ void report_add_tally(report_t *self, const tally_t *tally)
 
 void report_set_trouble(report_t *self, const char *text)
 {
-    char *trouble = text ? memory_printf("Retrying: %s", text) : NULL;
+    char *trouble = text ? memory_printf(REPORT_TROUBLE_PREFIX "%s", text) : NULL;
     if (trouble && (!self->trouble || strcmp(trouble, self->trouble) != 0))
         log_warn("%s; trying again", text);
     if (!trouble && self->trouble)

@@ -57,6 +57,9 @@ void report_add_progress(report_t *self, json_t *progress);
 // Counts what the actor's own steps did to rows that are now durable, and logs any violations.
 void report_add_tally(report_t *self, const tally_t *tally);
 
+// How a status message starts while the actor waits something out.
+#define REPORT_TROUBLE_PREFIX "Retrying: "
+
 // Says what the actor is waiting out, or with NULL that it is over. Each change is logged.
 void report_set_trouble(report_t *self, const char *text);
 // Says what the actor fails of, and logs it unless that has been said.

@@ -156,6 +156,10 @@ def test_the_start_outlives_a_first_batch_that_is_cut_off(pipeline, mock_kafka):
 def test_a_broker_that_is_down_is_named_and_waited_for(pipeline, mock_kafka):
     define(pipeline, mock_kafka, "t", outageTimeout="1 second")
     pipeline.file.write_text(pipeline.file.read_text().replace(mock_kafka.address, "127.0.0.1:1"))
+    run = pipeline.start()
+    wait_for_message(pipeline, "Connection refused")
+    assert "is retrying" in pipeline.weir("status", pipeline.file, "--check", expect=1).stderr
+    run.close()
     message = pipeline.run(expect=1).stderr
     assert "Connection refused; check that the broker is up" in message
 

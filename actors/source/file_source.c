@@ -28,7 +28,7 @@ static const option_t options[] = {
     {"path", OPTION_PATH, .required = true,
      .help = "The folder to watch, with all folders below it. Names that start with `.` or `_`, or "
              "end in `.tmp`, `.part`, `.partial`, `.filepart`, `.crdownload`, `.inprogress` or "
-             "`._COPYING_`, are left alone."},
+             "`._COPYING_`, are left alone, and so is `lost+found`."},
     {"maxFilesPerTrigger", OPTION_INTEGER, .min = 1, .max = BATCH_FILES_MAX,
      .help =
          "The most files in a batch. With an interval trigger, each tick then takes one batch."},

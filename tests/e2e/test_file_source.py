@@ -94,6 +94,13 @@ def test_a_replaced_file_is_reported_once_and_read_again_only_if_allowed(bronze,
     assert bronze.values("id") == sorted(old + new)
 
 
+def test_lost_and_found_is_left_alone(bronze):
+    bronze.land("a.json", lines([1]))
+    bronze.land("lost+found/#12", lines([2]))
+    bronze.run()
+    assert bronze.values("id") == [1]
+
+
 def test_a_file_that_cannot_be_read_is_skipped_until_it_changes(bronze):
     bronze.land("a.json", lines([1]))
     bronze.land("b.json", gzip.compress(lines([2]).encode()))

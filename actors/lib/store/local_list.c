@@ -28,7 +28,7 @@ static bool has_vanished(int code)
 static bool is_left_out(const store_listing_t *listing, const char *name)
 {
     if (listing->skip_hidden)
-        return name[0] == '.' || name[0] == '_';
+        return name[0] == '.' || name[0] == '_' || strcmp(name, "lost+found") == 0;
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
 }
 

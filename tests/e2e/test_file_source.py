@@ -1,6 +1,7 @@
 """Which bytes of which files the file source reads, and when."""
 
 import csv
+import ctypes
 import gzip
 import io
 import json
@@ -92,6 +93,23 @@ def test_a_replaced_file_is_reported_once_and_read_again_only_if_allowed(bronze,
     bronze.define("id BIGINT", source={"allowOverwrites": True}).run()
     bronze.run()
     assert bronze.values("id") == sorted(old + new)
+
+
+def obey_file_modes():
+    """Takes from root, in a child, the two capabilities that let it read any file."""
+    capbset_drop, dac_override, dac_read_search = 24, 1, 2
+    for capability in (dac_override, dac_read_search):
+        ctypes.CDLL(None).prctl(capbset_drop, capability, 0, 0, 0)
+
+
+def test_a_file_is_read_as_soon_as_it_may_be(bronze):
+    file = bronze.land("a.json", lines([1]))
+    file.chmod(0)
+    run = bronze.start(preexec_fn=obey_file_modes)
+    wait_until(lambda: "Permission denied" in run.output, "the warning")
+    file.chmod(0o644)
+    bronze.wait_for_rows(1)
+    assert bronze.values("id") == [1]
 
 
 def test_lost_and_found_is_left_alone(bronze):

@@ -25,13 +25,26 @@ static bool is_temporary(const char *path)
     return false;
 }
 
-static bool has_work(const file_state_t *state, store_info_t info, const backlog_rules_t *rules)
+// A new owner or mode changes neither a file's size nor its time.
+static bool can_open(const char *folder, const char *path)
+{
+    char *full_path = memory_printf("%s/%s", folder, path);
+    store_reader_t *reader = store_reader_open(full_path, &(err_t){0});
+    bool is_open = reader != NULL;
+    store_reader_destroy(&reader);
+    free(full_path);
+    return is_open;
+}
+
+static bool has_work(const char *path, const file_state_t *state, store_info_t info,
+                     const backlog_rules_t *rules)
 {
     if (file_has_changed(state, info))
         return true;
+    if (state->verdict == FILE_CORRUPTED && state->options_hash == rules->denied_hash)
+        return can_open(rules->folder, path);
     if (state->verdict == FILE_CORRUPTED)
-        return state->options_hash != rules->options_hash &&
-               state->options_hash != rules->denied_hash;
+        return state->options_hash != rules->options_hash;
     if (state->verdict == FILE_MODIFIED)
         return rules->allows_overwrites;
     return state->verdict != FILE_SKIPPED && state->read.offset < info.size_bytes;
@@ -46,7 +59,7 @@ static void consider(void *context, const char *path, store_info_t info)
     if (self->rules->checkpoint)
         self->ok =
             file_state_load(self->rules->checkpoint, path, &self->scratch, &state, self->err);
-    if (self->ok && has_work(&state, info, self->rules))
+    if (self->ok && has_work(path, &state, info, self->rules))
         *BUFFER_PUSH(&self->files, backlog_file_t) =
             (backlog_file_t){.path = arena_strdup(&self->backlog->arena, path),
                              .info = info,

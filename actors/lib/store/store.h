@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     bool recursive;    // goes into folders, following links but never in a circle
-    bool skip_hidden;  // leaves out files and folders whose names start with '.' or '_'
+    bool skip_hidden;  // leaves out names that start with '.' or '_', and lost+found
     const char *after; // only paths that sort after this one; may be NULL
     // Called for each file, in no order, with its path relative to the folder.
     void (*on_file)(void *context, const char *path, store_info_t info);

@@ -55,6 +55,8 @@ static bool commit(courier_t *self, parcel_t *parcel, err_t *err)
     document_set_integer(progress.phases, "commitBatch", now_ms - started_ms);
     progress.duration_ms = now_ms - progress.duration_ms;
     document_set_integer(progress.sink, "numOutputRows", parcel->rows);
+    if (self->target->report)
+        self->target->report(self->destination, progress.sink);
     tally_add(&parcel->upstream, &parcel->tally);
     progress.tally = &parcel->upstream;
     parcel->report = report_compose_progress(&self->actor->report, progress);

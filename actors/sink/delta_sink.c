@@ -1,5 +1,6 @@
 // sink/delta_sink.c: the Delta sink's options, and where its table is.
 #include "sink/delta_sink.h"
+#include "sink/delta/merge_options.h"
 #include "sink/delta/reset.h"
 #include "sink/delta/standing.h"
 #include "sink/delta/writer.h"
@@ -19,6 +20,9 @@ static const option_t options[] = {
              "add to a table that holds rows from elsewhere."},
     {"mergeSchema", OPTION_FLAG, "true",
      .help = "Whether columns that the table lacks are added to it. If not, they stop the sink."},
+    {"merge", OPTION_MAP, .members = merge_options,
+     .help = "Updates, deletes and inserts rows by key, rather than appending them; see "
+             "[Merge](merge.md)."},
     {"compression", OPTION_CHOICE, "snappy", .choices = "snappy|zstd|none|uncompressed",
      .help = "How data files are compressed."},
     {"targetFileSize", OPTION_BYTES, "256 MiB", .min = 1, .max = INT64_MAX,
@@ -38,8 +42,13 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
     if (table && !(actor->location = plan_table_path(plan, table, arena, err)))
         return false;
 
+    merge_form_t form = {.written = actor->schema};
+    *option = "merge";
+    if (merge_is_wanted(actor) && !merge_form_read(&form, actor, plan->zone, arena, err))
+        return false;
+
     // One part at a time, so that the error has the line of the option at fault.
-    delta_wish_t wish = delta_wish_of(actor, actor->schema);
+    delta_wish_t wish = delta_wish_of(actor, form.written);
     *option = NULL;
     if (!delta_wish_check(&(delta_wish_t){.schema = wish.schema}, err))
         return false;
@@ -64,7 +73,8 @@ static bool spark_batch(const plan_actor_t *sink, const char *query_id, int64_t 
 
 static void *open_sink(actor_t *actor, err_t *err)
 {
-    return sink_open(actor, &delta_target, err);
+    return sink_open(actor, merge_is_wanted(actor->spec) ? &delta_merge_target : &delta_target,
+                     err);
 }
 
 static const actor_kind_t kind = {

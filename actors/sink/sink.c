@@ -330,7 +330,10 @@ static bool is_draining(const sink_t *self)
 // Between batches: commits if it is time, and says whose batch to take next.
 static input_t *choose(sink_t *self)
 {
-    bool is_alone = self->courier.target->commits_each_batch;
+    const target_t *target = self->courier.target;
+    bool is_alone =
+        target->commits_each_batch ||
+        (target->keeps_batches_apart && target->keeps_batches_apart(self->courier.destination));
     bool is_due = is_alone || self->actor->now_ms >= self->due_ms || is_draining(self);
     if (self->open.batches > 0 && !is_due)
         actor_wake_at(self->actor, self->due_ms);

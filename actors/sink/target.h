@@ -35,11 +35,15 @@ typedef struct {
     bool (*commit)(void *self, const advance_t *inputs, changes_t *changes, int64_t *size_bytes,
                    err_t *err);
     void (*abandon)(void *self);
+    // Optional, after a commit: adds members to the sink's part of its progress.
+    void (*report)(void *self, json_t *progress);
 
     // On the loop thread, in every round: may start upkeep. The sink stays until it is done.
     void (*keep_up)(void *self, lane_t *lane);
 
     bool commits_each_batch; // by itself, and at once
+    // Optional, on the loop thread: the same, where it depends on what `locate` found.
+    bool (*keeps_batches_apart)(const void *self);
 } target_t;
 
 // These make an actor_kind_t of a target.

@@ -19,7 +19,7 @@ typedef enum {
 } option_kind_t;
 
 // A table of options ends with a zeroed row.
-typedef struct {
+typedef struct option {
     const char *name; // as "kafka.*", an OPTION_MAP of all keys with that prefix, in lower case
     option_kind_t kind;
     const char *fallback; // the default, as a user would write it; NULL for none
@@ -28,6 +28,7 @@ typedef struct {
     int64_t min, max;     // for the numeric kinds; no range if both are 0
     const char *alias;    // Spark's other name for it, if it has one
     bool required;
+    const struct option *members; // for an OPTION_MAP that holds options of its own
 } option_t;
 
 // The value that `text` gives the option, or NULL and an ERR_CONFIG that says what is expected.

@@ -53,6 +53,12 @@ static void put_table(buffer_t *out, const option_t *table)
     buffer_append_text(out, "\n| Option | Value | Default | Meaning |\n|---|---|---|---|\n");
     for (const option_t *option = table; option->name; option++)
         put_option(out, option);
+    for (const option_t *option = table; option->name; option++) {
+        if (!option->members)
+            continue;
+        buffer_printf(out, "\nIn `%s`:\n", option->name);
+        put_table(out, option->members);
+    }
 }
 
 static void put_kind(buffer_t *out, const plan_kind_t *kind)

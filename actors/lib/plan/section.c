@@ -149,6 +149,18 @@ static bool read_member(const section_t *self, const option_t *family, const nod
     return true;
 }
 
+static bool read_members(const section_t *self, const option_t *option, const node_item_t *item,
+                         json_t *values, err_t *err)
+{
+    section_t section = {.origin = self->origin,
+                         .title = arena_printf(&self->origin->arena, "'%s'", option->name),
+                         .line = item->line,
+                         .map = item->value,
+                         .tables = {option->members}};
+    json_object_set_new(values, option->name, json_object());
+    return section_read(&section, json_object_get(values, option->name), err);
+}
+
 static bool read_item(const section_t *self, const node_item_t *item, json_t *values, err_t *err)
 {
     const option_t *option = find_option(self, item->key);
@@ -165,6 +177,8 @@ static bool read_item(const section_t *self, const node_item_t *item, json_t *va
         return read_member(self, option, item, values, err);
     if (self->own_keys && option_find_choice(self->own_keys, option->name).size > 0)
         return true;
+    if (option->members)
+        return read_members(self, option, item, values, err);
     json_t *value = section_value(self->origin, option, item, err);
     return value && json_object_set_new(values, option->name, value) == 0;
 }

@@ -1,6 +1,8 @@
 // sink/delta/reset.c: works out the commit that resets a sink, tells of it, and makes it.
 #include "sink/delta/reset.h"
 #include "delta/rewind.h"
+#include "sink/delta/merge_options.h"
+#include "sink/delta/merge_sequences.h"
 #include "sink/delta/standing.h"
 
 #include <inttypes.h>
@@ -80,6 +82,12 @@ static bool follow_table(draft_t *self, reset_input_t *input, const char *app_id
                         "its log has no place in the present stream of this sink's source; use "
                         "--truncate to load it afresh, or --keep to add everything to it"));
     }
+    if (merge_has_sequence(self->sink) &&
+        txn != document_integer(json_object_get(delta_table_txns(self->table), app_id), "version"))
+        return err_set(
+            err, ERR_REFUSED,
+            "it was rolled back, and the merge's sequence values were not; use --truncate "
+            "to load it afresh, or --keep to merge everything again");
     place(self, app_id, txn, txn < 0 ? POSITION_HASH_START : hash);
     input->next_batch = (uint64_t)(MAX_OF(txn, -1) + 1);
     return true;
@@ -98,11 +106,22 @@ static bool check_mode(const draft_t *self, err_t *err)
     return delta_table_check_rewind(self->table, mode == RESET_TRUNCATE, err);
 }
 
+// They go with the rows that they guard.
+static void forget_sequences(draft_t *self)
+{
+    app_id_t app_id = merge_sequences_app_id(self->sink);
+    reset_mode_t mode = self->reset->mode;
+    if ((mode == RESET_TRUNCATE || mode == RESET_PLAIN) &&
+        json_object_get(delta_table_txns(self->table), app_id.text))
+        document_set_integer(self->versions, app_id.text, RECOVERY_NO_TXN);
+}
+
 static bool compose(draft_t *self, err_t *err)
 {
     bool exists = delta_table_version(self->table) >= 0;
     if (exists && !check_mode(self, err))
         return false;
+    forget_sequences(self);
     for (size_t i = 0; i < self->sink->input_count; i++) {
         reset_input_t *input = &self->reset->inputs[i];
         bool needs_no_history = exists ? input->is_left_alone : operations_starts_now(self->sink);
@@ -146,6 +165,10 @@ static void tell(const draft_t *self)
     reset_mode_t mode = self->reset->mode;
     if (delta_table_version(self->table) < 0) {
         buffer_printf(out, "The table %s is not there, and will be made.\n", path);
+    } else if (mode == RESET_KEEP && merge_is_wanted(self->sink)) {
+        buffer_printf(
+            out, "The rows of %s stay, and those that come again will be merged again%s.\n", path,
+            merge_has_sequence(self->sink) ? ", unless their key has had a higher sequence" : "");
     } else if (mode == RESET_KEEP) {
         buffer_printf(out, "The rows of %s stay, so those that come again will be there twice.\n",
                       path);

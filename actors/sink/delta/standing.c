@@ -2,6 +2,7 @@
 #include "sink/delta/standing.h"
 #include "delta/rewind.h"
 #include "runtime/stream_id.h"
+#include "sink/delta/merge_options.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,7 +144,8 @@ static bool survey_other_writers(evidence_t *evidence, const actor_t *actor, siz
 {
     app_id_t prefix = standing_app_id(actor->spec, input, "");
     bool is_expected = document_flag(actor->spec->options, "appendToExisting") ||
-                       operations_starts_now(actor->spec) || stream_id_is_adopted(stream);
+                       merge_is_wanted(actor->spec) || operations_starts_now(actor->spec) ||
+                       stream_id_is_adopted(stream);
     const char *app_id;
     json_t *txn;
     json_object_foreach ((json_t *)delta_table_txns(table), app_id, txn) {

@@ -2,6 +2,9 @@
 #include "sink/delta/writer.h"
 #include "base/log.h"
 #include "delta/data.h"
+#include "sink/delta/merge_batch.h"
+#include "sink/delta/merge_options.h"
+#include "sink/delta/merger.h"
 #include "sink/delta/standing.h"
 
 #include <stdio.h>
@@ -21,6 +24,7 @@ typedef struct {
     // The sync thread's.
     delta_table_t *table;
     standing_t *standings;
+    merger_t *merger;           // NULL if the sink appends
     const delta_shape_t *shape; // the newest
     const delta_shape_t *files_shape;
     delta_files_t *files;
@@ -47,12 +51,16 @@ static parquet_compression_t compression_of(const char *name)
 
 static void *open_writer(actor_t *actor, size_t *group_bytes, err_t *err)
 {
-    (void)err;
     const plan_actor_t *spec = actor->spec;
     writer_t *self = NEW(writer_t, 1);
     self->actor = actor;
     self->path = spec->location;
     self->compression = compression_of(document_text(spec->options, "compression"));
+    if (merge_is_wanted(spec) &&
+        !(self->merger = merger_new(actor->plan, spec, self->compression, err))) {
+        free(self);
+        return NULL;
+    }
     self->encoders = NEW(parquet_encoder_t *, spec->threads);
     self->standings = NEW(standing_t, spec->input_count);
     self->adds = json_array();
@@ -66,6 +74,7 @@ static void close_writer(void *state)
 {
     writer_t *self = state;
     delta_files_destroy(&self->files);
+    merger_destroy(&self->merger);
     json_decref(self->adds);
     delta_table_destroy(&self->table);
     for (uint32_t i = 0; i < self->actor->spec->threads; i++)
@@ -84,7 +93,8 @@ static bool prepare(void *state, const type_t *schema, const void **layout, err_
 {
     writer_t *self = state;
     delta_wish_t wish = delta_wish_of(self->actor->spec, schema);
-    bool ok = delta_table_prepare(self->table, &wish, &self->shape, err);
+    bool ok = self->merger ? merger_prepare(self->merger, self->table, &self->shape, err)
+                           : delta_table_prepare(self->table, &wish, &self->shape, err);
     *layout = self->shape;
     return ok;
 }
@@ -173,7 +183,9 @@ static bool commit_to_log(writer_t *self, const advance_t *inputs, err_t *err)
             (delta_txn_t){app_ids[i].text, (int64_t)inputs[i].position.batch - 1};
         standing_mark_commit(info, app_ids[i].text, inputs[i].position.hash);
     }
-    bool ok = commit.txn_count == 0 || delta_table_append(self->table, &commit, err);
+    bool ok = commit.txn_count == 0 ||
+              (self->merger ? merger_commit(self->merger, &commit, self->adds, err)
+                            : delta_table_append(self->table, &commit, err));
     if (ok && commit.txn_count > 0 && delta_table_claim_checkpoint(self->table))
         self->due_checkpoint = delta_table_version(self->table);
     json_decref(info);
@@ -241,4 +253,55 @@ const target_t delta_target = {
     .commit = commit,
     .abandon = abandon,
     .keep_up = keep_up,
+};
+
+// A sink that merges holds its rows as they are until the commit.
+
+static void *copy_rows(void *state, const void *layout, uint32_t worker, const column_t *chunks,
+                       size_t count, err_t *err)
+{
+    (void)layout, (void)worker;
+    return merge_batch_new(((writer_t *)state)->actor->spec, chunks, count, err);
+}
+
+static void destroy_rows(void *rows)
+{
+    builder_destroy(&(builder_t *){rows});
+}
+
+static bool hold_rows(void *state, const void *layout, const void *rows, err_t *err)
+{
+    (void)layout;
+    return merger_add(((writer_t *)state)->merger, (builder_t *)rows, err);
+}
+
+static void drop_rows(void *state)
+{
+    merger_abandon(((writer_t *)state)->merger);
+}
+
+static void report_merge(void *state, json_t *progress)
+{
+    merger_report(((writer_t *)state)->merger, progress);
+}
+
+static bool keeps_batches_apart(const void *state)
+{
+    return merger_keeps_batches_apart(((const writer_t *)state)->merger);
+}
+
+const target_t delta_merge_target = {
+    .open = open_writer,
+    .close = close_writer,
+    .describe = describe,
+    .locate = locate,
+    .prepare = prepare,
+    .encode = copy_rows,
+    .destroy_encoded = destroy_rows,
+    .append = hold_rows,
+    .commit = commit,
+    .abandon = drop_rows,
+    .report = report_merge,
+    .keep_up = keep_up,
+    .keeps_batches_apart = keeps_batches_apart,
 };

@@ -1,4 +1,4 @@
-// expr/syntax/grammar.y: Spark SQL's expressions and queries, for lemon.
+// expr/syntax/grammar.y: Spark SQL's expressions, queries and MERGE, for lemon.
 %include {
 #include "expr/syntax/tree.h"
 
@@ -54,6 +54,7 @@
 goal ::= GOAL_EXPRESSION expression(E). { self->list = LIST(E); }
 goal ::= GOAL_LIST items(L).            { self->list = L; }
 goal ::= GOAL_QUERY statement(Q) semicolons. { self->query = Q; }
+goal ::= GOAL_MERGE merge semicolons.
 semicolons ::= .
 semicolons ::= semicolons SEMICOLON.
 
@@ -502,3 +503,69 @@ alias(R) ::= AS NAME(N) columns(C). { R = (ast_query_t){AST_RENAMED, N.value.dat
 %type columns {ast_list_t}
 columns(R) ::= .                    { R = NONE; }
 columns(R) ::= OPEN names(L) CLOSE. { R = L; }
+
+// ---- MERGE. Its own words are read as names, so that they take none away from expressions.
+
+merge ::= merge_into NAME(T) alias(A) USING batch(S) ON expression(C) whens(W). {
+    self->merge = (ast_merge_t){tree_merge_side(self, T, A, "target"), S, C, W};
+}
+merge_into ::= NAME(M) NAME(I). { tree_expect(self, M, "MERGE"); tree_expect(self, I, "INTO"); }
+
+%type batch {const char *}
+batch(R) ::= NAME(N) alias(A). { R = tree_merge_side(self, N, A, "batch"); }
+batch(R) ::= OPEN(A) statement CLOSE alias. {
+    R = "batch";
+    syntax_fail(self, "UNSUPPORTED_FEATURE", A.text.data,
+                "write USING batch, and shape its rows with the sink's steps");
+}
+
+%type whens {const ast_when_t *}
+whens(R) ::= WHEN(K) when(W).          { R = tree_when(self, K, W, NULL); }
+whens(R) ::= WHEN(K) when(W) whens(L). { R = tree_when(self, K, W, L); }
+
+%type when {ast_when_t}
+when(R) ::= when_kind(K) when_condition(C) THEN action(A). { R = A; R.kind = K; R.condition = C; }
+when_condition(R) ::= .                  { R = NULL; }
+when_condition(R) ::= AND expression(E). { R = E; }
+
+%type when_kind {ast_when_kind_t}
+when_kind(R) ::= matched.     { R = AST_WHEN_MATCHED; }
+when_kind(R) ::= NOT matched. { R = AST_WHEN_NOT_MATCHED; }
+when_kind(R) ::= NOT matched BY NAME(S). {
+    R = token_is(S, "TARGET") ? AST_WHEN_NOT_MATCHED : AST_WHEN_NOT_MATCHED_BY_SOURCE;
+    if (R != AST_WHEN_NOT_MATCHED)
+        tree_expect(self, S, "SOURCE");
+}
+matched ::= NAME(N). { tree_expect(self, N, "MATCHED"); }
+
+%type action {ast_when_t}
+action(R) ::= NAME(N). { tree_expect(self, N, "DELETE"); R = (ast_when_t){.action = AST_DELETE}; }
+action(R) ::= update_set STAR.           { R = (ast_when_t){.action = AST_UPDATE, .is_star = true}; }
+action(R) ::= update_set assignments(A). { R = A; R.action = AST_UPDATE; }
+action(R) ::= NAME(N) STAR. {
+    tree_expect(self, N, "INSERT");
+    R = (ast_when_t){.action = AST_INSERT, .is_star = true};
+}
+action(R) ::= NAME(N) OPEN assignees(C) CLOSE VALUES OPEN expressions(V) CLOSE. {
+    tree_expect(self, N, "INSERT");
+    R = (ast_when_t){.action = AST_INSERT, .columns = C, .values = V};
+}
+update_set ::= NAME(U) NAME(S). { tree_expect(self, U, "UPDATE"); tree_expect(self, S, "SET"); }
+
+%type assignments {ast_when_t}
+assignments(R) ::= assignee(C) equals expression(V). {
+    R = (ast_when_t){.columns = LIST(C), .values = LIST(V)};
+}
+assignments(R) ::= assignments(L) COMMA assignee(C) equals expression(V). {
+    R = (ast_when_t){.columns = tree_append(self, L.columns, C),
+                     .values = tree_append(self, L.values, V)};
+}
+equals ::= COMPARE(E). { tree_expect(self, E, "="); }
+
+%type assignees {ast_list_t}
+assignees(R) ::= assignee(C).                    { R = LIST(C); }
+assignees(R) ::= assignees(L) COMMA assignee(C). { R = tree_append(self, L, C); }
+assignee(R) ::= NAME(N). { R = tree_name(self, N); }
+assignee(R) ::= assignee(P) DOT NAME(N). {
+    R = tree_node(self, AST_FIELD, COVER(*P, N), N.value.data, LIST(P));
+}

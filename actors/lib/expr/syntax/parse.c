@@ -91,3 +91,9 @@ const ast_query_t *ast_parse_query(arena_t *arena, const char *text, err_t *err)
     syntax_t syntax = parse(arena, text, TK_GOAL_QUERY, err);
     return syntax.failed ? NULL : syntax.query;
 }
+
+const ast_merge_t *ast_parse_merge(arena_t *arena, const char *text, err_t *err)
+{
+    syntax_t syntax = parse(arena, text, TK_GOAL_MERGE, err);
+    return syntax.failed ? NULL : arena_copy(arena, &syntax.merge, sizeof syntax.merge);
+}

@@ -4,6 +4,7 @@
 //
 // After the first error each stage goes on with stand-ins, so none has to check for NULL.
 #pragma once
+#include "expr/ast_merge.h"
 #include "expr/ast_query.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     uint32_t deepest, query_count;
     ast_list_t list; // the result, for expressions
     const ast_query_t *query;
+    ast_merge_t merge;
 } syntax_t;
 
 // Keeps the first error only. `error_class` is Spark's, and `at` points into the text.

@@ -59,3 +59,11 @@ ast_query_t *tree_query(syntax_t *self, ast_query_t query);
 ast_query_t *tree_order(syntax_t *self, ast_query_t *body, ast_query_t tail);
 // `alias` is an AST_RENAMED that lacks its input, or has no name if there is none.
 ast_query_t *tree_rename(syntax_t *self, ast_query_t *input, ast_query_t alias);
+
+// Fails unless the name is this word.
+void tree_expect(syntax_t *self, token_t name, const char *word);
+// What the columns of one side of a MERGE are qualified by. Its name must be `word`.
+const char *tree_merge_side(syntax_t *self, token_t name, ast_query_t alias, const char *word);
+// Checks a WHEN clause, which starts at `keyword`, and puts it before `next`.
+const ast_when_t *tree_when(syntax_t *self, token_t keyword, ast_when_t when,
+                            const ast_when_t *next);

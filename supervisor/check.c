@@ -16,6 +16,9 @@ static void print_trigger(trigger_t trigger)
 {
     if (trigger.kind == TRIGGER_INTERVAL)
         print_line(stdout, "  trigger     every %s", phrase_duration(trigger.interval_ms).text);
+    else if (trigger.kind == TRIGGER_REAL_TIME)
+        print_line(stdout, "  trigger     realTime, with a checkpoint every %s",
+                   phrase_duration(trigger.interval_ms).text);
     else
         print_line(stdout, "  trigger     %s",
                    trigger.kind == TRIGGER_AVAILABLE_NOW ? "availableNow" : "as data arrives");

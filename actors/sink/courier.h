@@ -65,3 +65,10 @@ static inline size_t courier_load(const courier_t *self)
 {
     return self->encoding.count + self->writing.count;
 }
+
+// Whether a group of rows is to be sent now, rather than wait for more.
+static inline bool courier_is_due(const courier_t *self, const parcel_t *group, size_t group_bytes)
+{
+    return self->actor->spec->trigger.kind == TRIGGER_REAL_TIME ||
+           group->chunks.cost_bytes >= group_bytes;
+}

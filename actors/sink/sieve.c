@@ -77,7 +77,7 @@ static void gather(sieve_t *self, const sifting_t *sifting)
     queue_push(&self->group->chunks, &sifting->kept);
     self->rows += (int64_t)sifting->kept.rows;
     self->has_rows[parcel->input] = true;
-    if (self->group->chunks.cost_bytes >= self->group_bytes)
+    if (courier_is_due(self->courier, self->group, self->group_bytes))
         send_group(self);
 }
 

@@ -166,7 +166,7 @@ static void seal(sink_t *self)
             json_array_append(parcel->progress.sources, self->inputs[i].progress);
     }
     self->previous_wall_ms = self->open.started_wall_ms;
-    self->due_ms = actor_next_tick_ms(self->actor);
+    self->due_ms = self->courier.target->waits_for_no_tick ? 0 : actor_next_tick_ms(self->actor);
     self->commits_in_flight++;
     clear_open_commit(self);
     send_parcel(self, &parcel);
@@ -262,7 +262,7 @@ static bool take_chunk(sink_t *self, input_t *input)
     self->open.size_bytes += message_cost(&chunk);
     input->open.has_rows = true;
     frame_destroy(&chunk.payload);
-    if (steps || self->group->chunks.cost_bytes >= self->group_bytes)
+    if (steps || courier_is_due(&self->courier, self->group, self->group_bytes))
         send_group(self);
     return true;
 }

@@ -44,6 +44,7 @@ typedef struct {
     bool commits_each_batch; // by itself, and at once
     // Optional, on the loop thread: the same, where it depends on what `locate` found.
     bool (*keeps_batches_apart)(const void *self);
+    bool waits_for_no_tick; // of an interval trigger, but commits what has come
 } target_t;
 
 // These make an actor_kind_t of a target.

@@ -83,8 +83,8 @@ static int64_t next_batch_ms(const kafka_source_t *self)
     const plan_actor_t *spec = self->intake.actor->spec;
     bool is_paced = spec->trigger.kind == TRIGGER_INTERVAL &&
                     json_object_get(spec->options, "maxOffsetsPerTrigger");
-    bool hurries =
-        spec->trigger.kind == TRIGGER_AVAILABLE_NOW || (self->intake.was_cut && !is_paced);
+    bool hurries = spec->trigger.kind == TRIGGER_AVAILABLE_NOW ||
+                   spec->trigger.kind == TRIGGER_REAL_TIME || (self->intake.was_cut && !is_paced);
     return hurries ? 0 : self->due_ms;
 }
 
@@ -239,10 +239,10 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
 
 // clang-format off
 #define KIND(title, format, options)                                                               \
-    {.plan = {PLAN_SOURCE, title, format, options, resolve},                                       \
+    {.plan = {PLAN_SOURCE, title, format, options, resolve, .serves_real_time = true},             \
      .open = open_source, .advance = source_advance, .close = source_close,                        \
-     .sample = kafka_sample, .operations = {.survey = kafka_survey, .adopt = kafka_adopt, \
-                                            .skip = kafka_skip}}
+     .sample = kafka_sample,                                                                       \
+     .operations = {.survey = kafka_survey, .skip = kafka_skip, .adopt = kafka_adopt}}
 // clang-format on
 
 static const actor_kind_t kafka = KIND("Kafka", "kafka", kafka_options);

@@ -108,6 +108,33 @@ static bool check_end(const draft_t *self, const draft_actor_t *entry, err_t *er
     return true;
 }
 
+static bool check_real_time(const draft_t *self, const draft_actor_t *entry, err_t *err)
+{
+    const plan_actor_t *actor = entry->actor;
+    const char *title = entry->section.title;
+    if (actor->trigger.kind != TRIGGER_REAL_TIME)
+        return true;
+    if (!actor->kind->serves_real_time)
+        err_write(
+            err, ERR_CONFIG,
+            "%s cannot run under realTime, which is from Kafka to Kafka, and not for %s; give it "
+            "'trigger: 0 seconds', which takes each batch as it comes",
+            title, actor->format);
+    else if (actor->input_count > 1)
+        err_write(err, ERR_CONFIG,
+                  "%s has several inputs, which under realTime would wait for each other; write "
+                  "a sink for each, or subscribe to all the topics in one source",
+                  title);
+    else if (actor->input_count == 1 && actor->inputs[0]->trigger.kind != TRIGGER_REAL_TIME)
+        err_write(err, ERR_CONFIG,
+                  "%s runs under realTime, and '%s' does not; give both 'trigger: realTime', or "
+                  "neither",
+                  title, actor->inputs[0]->name);
+    else
+        return true;
+    return origin_blame(self->origin, section_line(&entry->section, "trigger"), err);
+}
+
 bool draft_link(draft_t *self, err_t *err)
 {
     plan_t *plan = self->plan;
@@ -125,7 +152,8 @@ bool draft_link(draft_t *self, err_t *err)
         actor->trigger = settle_trigger(self, &self->actors[i]);
         if (actor->input_count == 0)
             plan->available_now &= actor->trigger.kind == TRIGGER_AVAILABLE_NOW;
-        if (!check_end(self, &self->actors[i], err))
+        if (!check_end(self, &self->actors[i], err) ||
+            !check_real_time(self, &self->actors[i], err))
             return false;
     }
     return true;

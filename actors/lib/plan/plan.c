@@ -15,7 +15,8 @@ const option_t plan_options[] = {
      .help = "The zone of timestamps that name none, such as `Europe/Berlin` or `+05:30`."},
     {"trigger", OPTION_TEXT,
      .help = "`availableNow` takes what is there and ends. An interval such as `10 seconds` starts "
-             "a batch that often. By default, a batch starts as soon as data arrives."},
+             "a batch that often. `realTime` passes rows from [Kafka](kafka.md#real-time) to Kafka "
+             "as they come. By default, a batch starts as soon as data arrives."},
     {"secrets", OPTION_MAP, .help = "Where `${secret:SCOPE/KEY}` comes from; see below."},
     {"sources", OPTION_MAP, .required = true, .help = "The actors that read, each under its name."},
     {"sinks", OPTION_MAP, .required = true, .help = "The actors that write, each under its name."},

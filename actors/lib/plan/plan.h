@@ -8,11 +8,16 @@ enum { PLAN_NAME_BYTES_MAX = 64 };
 
 typedef enum { PLAN_SOURCE, PLAN_SINK, PLAN_FANOUT } plan_role_t;
 
-typedef enum { TRIGGER_ON_ARRIVAL, TRIGGER_INTERVAL, TRIGGER_AVAILABLE_NOW } trigger_kind_t;
+typedef enum {
+    TRIGGER_ON_ARRIVAL,
+    TRIGGER_INTERVAL,
+    TRIGGER_AVAILABLE_NOW,
+    TRIGGER_REAL_TIME,
+} trigger_kind_t;
 
 typedef struct {
     trigger_kind_t kind;
-    int64_t interval_ms;
+    int64_t interval_ms; // under realTime, between checkpoints
 } trigger_t;
 
 // The names of the columns that travel unseen start with this.
@@ -47,6 +52,7 @@ typedef struct {
     // error's first word is tried.
     bool (*resolve)(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err);
+    bool serves_real_time;
 } plan_kind_t;
 
 struct plan_actor {

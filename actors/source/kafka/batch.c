@@ -1,6 +1,7 @@
 // source/kafka/batch.c: makes a new batch of the records that have come.
 //
-// A batch ends when every partition has been read to its end, or when it is large or old.
+// A batch ends when every partition has been read to its end, or when it is large or old. Under
+// realTime it stays open until the next checkpoint, and records leave as soon as they have come.
 #include "source/kafka/batch.h"
 #include "base/secret.h"
 
@@ -17,6 +18,14 @@ typedef struct {
     int64_t records_left, due_ms;
     size_t size_bytes;
     kafka_job_t *open; // being filled
+
+    bool is_real_time;
+    // Under realTime the recipe gathers many small jobs into one, or it would grow with each
+    // record.
+    struct {
+        buffer_t runs; // of run_t, one for each partition
+        size_t count, size_bytes;
+    } gathered;
 
     buffer_t jobs, kept;
     size_t job_count;
@@ -62,12 +71,62 @@ static job_t *next_job(reading_t *reading)
         if (kafka_job_is_full(self->open))
             return give_open_job(self);
     }
-    reading->is_waiting =
-        intake->actor->outcome != OUTCOME_NONE ||
-        (has_room(self) && (self->open || self->size_bytes > 0) && !intake_is_done(intake, true));
+    if (self->is_real_time && self->open && intake->actor->outcome == OUTCOME_NONE)
+        return give_open_job(self);
+    bool expects_more = self->is_real_time || !intake_is_done(intake, true);
+    reading->is_waiting = intake->actor->outcome != OUTCOME_NONE ||
+                          (has_room(self) && (self->open || self->size_bytes > 0) && expects_more);
     if (reading->is_waiting)
         actor_wake_at(intake->actor, self->due_ms);
     return self->open && !reading->is_waiting ? give_open_job(self) : NULL;
+}
+
+static void add_to_recipe(batch_t *self, const buffer_t *runs, span_t kept)
+{
+    msgpack_packer packer = packed_writer(&self->jobs);
+    msgpack_pack_array(&packer, 5 * BUFFER_COUNT(runs, run_t));
+    for (size_t i = 0; i < BUFFER_COUNT(runs, run_t); i++) {
+        const run_t *run = &BUFFER_ITEMS(runs, run_t)[i];
+        packed_write_text(&packer, run->topic);
+        msgpack_pack_int32(&packer, run->partition);
+        msgpack_pack_int64(&packer, run->first);
+        msgpack_pack_int64(&packer, run->end);
+        msgpack_pack_uint32(&packer, run->count);
+    }
+    packer = packed_writer(&self->kept);
+    msgpack_pack_bin_with_body(&packer, kept.data, kept.size);
+    self->job_count++;
+}
+
+static void end_gathering(batch_t *self)
+{
+    if (self->gathered.count > 0)
+        add_to_recipe(self, &self->gathered.runs, (span_t){0});
+    self->gathered.runs.size = self->gathered.count = self->gathered.size_bytes = 0;
+}
+
+static void gather_run(buffer_t *runs, const run_t *run)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(runs, run_t); i++) {
+        run_t *earlier = &BUFFER_ITEMS(runs, run_t)[i];
+        if (earlier->topic == run->topic && earlier->partition == run->partition) {
+            earlier->end = run->end;
+            earlier->count += run->count;
+            return;
+        }
+    }
+    *BUFFER_PUSH(runs, run_t) = *run;
+}
+
+static void gather(batch_t *self, const kafka_job_t *job)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&job->runs, run_t); i++) {
+        gather_run(&self->gathered.runs, &BUFFER_ITEMS(&job->runs, run_t)[i]);
+        self->gathered.count += BUFFER_ITEMS(&job->runs, run_t)[i].count;
+    }
+    self->gathered.size_bytes += job->size_bytes;
+    if (shaping_is_job_full(job->shaping, self->gathered.count, self->gathered.size_bytes))
+        end_gathering(self);
 }
 
 static bool take_in(reading_t *reading, job_t *done, err_t *err)
@@ -78,19 +137,12 @@ static bool take_in(reading_t *reading, job_t *done, err_t *err)
         *err = job->failure;
         return false;
     }
-    msgpack_packer packer = packed_writer(&self->jobs);
-    msgpack_pack_array(&packer, 5 * BUFFER_COUNT(&job->runs, run_t));
-    for (size_t i = 0; i < BUFFER_COUNT(&job->runs, run_t); i++) {
-        const run_t *run = &BUFFER_ITEMS(&job->runs, run_t)[i];
-        packed_write_text(&packer, run->topic);
-        msgpack_pack_int32(&packer, run->partition);
-        msgpack_pack_int64(&packer, run->first);
-        msgpack_pack_int64(&packer, run->end);
-        msgpack_pack_uint32(&packer, run->count);
+    if (self->is_real_time && !job->wants_kept) {
+        gather(self, job);
+    } else {
+        end_gathering(self);
+        add_to_recipe(self, &job->runs, buffer_span(&job->to_keep));
     }
-    packer = packed_writer(&self->kept);
-    msgpack_pack_bin_with_body(&packer, job->to_keep.data, job->to_keep.size);
-    self->job_count++;
     self->corrupt_count += job->shaped.corrupt_count;
     self->rescued_count += job->shaped.rescued_count;
     return true;
@@ -140,6 +192,7 @@ static void seal(reading_t *reading, buffer_t *recipe, changes_t *changes)
 {
     batch_t *self = (batch_t *)reading;
     intake_t *intake = self->intake;
+    end_gathering(self);
     intake_note_positions(intake);
     intake->was_cut = !has_room(self);
     json_object_set_new(reading->range, "endOffset",
@@ -177,6 +230,7 @@ static void destroy(reading_t *reading, bool is_stored)
         intake_wind_back(intake);
     }
     json_decref(reading->range);
+    buffer_free(&self->gathered.runs);
     buffer_free(&self->jobs);
     buffer_free(&self->kept);
     free(self);
@@ -187,6 +241,8 @@ reading_t *kafka_batch_new(intake_t *intake)
     static const reading_methods_t methods = {next_job, take_in, kafka_job_destroy, seal, destroy};
     int64_t most = document_integer(intake->actor->spec->options, "maxOffsetsPerTrigger");
     const json_t *offsets = json_object_get(intake->state, "offsets");
+    trigger_t trigger = intake->actor->spec->trigger;
+    bool is_real_time = trigger.kind == TRIGGER_REAL_TIME;
     intake->has_batch = true;
     batch_t *self = NEW(batch_t, 1);
     *self = (batch_t){
@@ -196,7 +252,8 @@ reading_t *kafka_batch_new(intake_t *intake)
         .records_left = intake_has_new_starts(intake) ? 0
                         : most > 0                    ? most
                                                       : INT64_MAX,
-        .due_ms = intake->actor->now_ms + BATCH_MS,
+        .due_ms = intake->actor->now_ms + (is_real_time ? trigger.interval_ms : BATCH_MS),
+        .is_real_time = is_real_time,
     };
     return &self->reading;
 }

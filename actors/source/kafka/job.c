@@ -28,6 +28,11 @@ void shaping_free(shaping_t *self)
     arena_free(&self->arena);
 }
 
+bool shaping_is_job_full(const shaping_t *self, size_t record_count, size_t size_bytes)
+{
+    return size_bytes >= JOB_BYTES || record_count * self->schema->field_count >= JOB_CELLS;
+}
+
 static size_t record_count(const kafka_job_t *self)
 {
     size_t count = 0;
@@ -154,5 +159,5 @@ void kafka_job_add(kafka_job_t *self, const char *topic, rd_kafka_message_t *mes
 bool kafka_job_is_full(const kafka_job_t *self)
 {
     size_t count = BUFFER_COUNT(&self->messages, rd_kafka_message_t *);
-    return self->size_bytes >= JOB_BYTES || count * self->shaping->schema->field_count >= JOB_CELLS;
+    return shaping_is_job_full(self->shaping, count, self->size_bytes);
 }

@@ -46,3 +46,5 @@ void kafka_job_destroy(job_t *job);
 // Takes the message, whose partition's name must outlive the job.
 void kafka_job_add(kafka_job_t *self, const char *topic, rd_kafka_message_t *message);
 bool kafka_job_is_full(const kafka_job_t *self);
+// Whether this much would fill a job.
+bool shaping_is_job_full(const shaping_t *self, size_t record_count, size_t size_bytes);

@@ -7,7 +7,14 @@ import socket
 import threading
 from collections.abc import Iterable
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    Message,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from support import DEADLINE_S, wait_until
@@ -51,6 +58,27 @@ class Cluster:
             payload = json.dumps({"id": value}) if isinstance(value, int) else value
             self.producer.produce(topic, payload, partition=partition, **fields)
         assert self.producer.flush(DEADLINE_S) == 0
+
+    def read(self, topic: str) -> list[Message]:
+        """The committed records, as far as each partition goes, or to an open transaction."""
+        settings = {"group.id": "reader", "enable.partition.eof": True, "enable.auto.commit": False}
+        settings |= {"isolation.level": "read_committed", "fetch.wait.max.ms": 10}
+        with contextlib.closing(Consumer(self.settings | settings)) as consumer:
+            left = set(consumer.list_topics(topic, DEADLINE_S).topics[topic].partitions)
+            consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in left])
+            records = []
+            while left:
+                message = consumer.poll(DEADLINE_S)
+                assert message is not None, f"gave up reading {topic}"
+                if not (error := message.error()):
+                    records.append(message)
+                elif error.code() == KafkaError._PARTITION_EOF:
+                    left.discard(message.partition())
+            return records
+
+    def ids(self, topic: str) -> list[int]:
+        """Those of values such as `send` makes of numbers, sorted."""
+        return sorted(json.loads(record.value())["id"] for record in self.read(topic))
 
     def committed(self, group: str, topic: str, partition: int = 0) -> int:
         with contextlib.closing(Consumer(self.settings | {"group.id": group})) as consumer:

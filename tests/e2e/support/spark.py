@@ -1,4 +1,4 @@
-"""A small local Spark with Delta Lake and Kafka. Run as a program, it only fetches their jars."""
+"""A small local Spark with Delta Lake and Kafka. Run as a program, it prints their jars."""
 
 import os
 import subprocess
@@ -57,10 +57,14 @@ def kafka_jars() -> list[Path]:
     return [*folder.glob("*kafka*"), *folder.glob("*commons-pool2*")]
 
 
+def class_path() -> str:
+    return ":".join(map(str, delta_jars() + kafka_jars()))
+
+
 def start_spark(scratch: Path) -> SparkSession:
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     places = {
-        "spark.driver.extraClassPath": ":".join(map(str, delta_jars() + kafka_jars())),
+        "spark.driver.extraClassPath": class_path(),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
         "spark.local.dir": str(scratch / "local"),
     }
@@ -68,5 +72,4 @@ def start_spark(scratch: Path) -> SparkSession:
 
 
 if __name__ == "__main__":
-    delta_jars()
-    kafka_jars()
+    print(class_path())

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import faults
+import merge
 from measure import Bench, Run
 from workloads import WORKLOADS
 
@@ -25,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--spark", action="store_true", help="also run Spark Structured Streaming")
     add("--tenfold", action="store_true", help="also measure weir's memory on ten times the input")
     add("--faults", action="store_true", help="measure sick consumers and restarts instead")
+    add("--merge", action="store_true", help="measure MERGE against delta-rs instead")
     add("--scale", type=float, default=1.0, help="share of the usual rows to generate (1)")
     add("--inputs", type=Path, metavar="DIR", help="holds a folder for each workload, or gets one")
     arguments = parser.parse_args()
@@ -116,6 +118,9 @@ def main() -> None:
         if arguments.faults:
             source = find_input("orders", inputs, arguments.scale)
             faults.report(bench, source, arguments.repeats, arguments.spark)
+            return
+        if arguments.merge:
+            merge.report(bench, arguments.scale, arguments.repeats, arguments.spark)
             return
         for name in arguments.workloads or WORKLOADS:
             source = find_input(name, inputs, arguments.scale)

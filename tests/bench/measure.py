@@ -39,6 +39,15 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def read_probe(notes: Path, engine: str, run: Run) -> None:
+    lines = [line.split() for line in notes.read_text().splitlines()]
+    ends = [line for line in lines if line[0] == "end"]
+    if len(lines) != 2 * len(ends):
+        sys.exit(f"a process of {engine} was killed or skipped exit(), so its peak is unknown")
+    run.peak_mib = sum(int(end[1]) for end in ends) / 1024
+    run.syncs = sum(int(end[2]) for end in ends)
+
+
 class Bench:
     """Each engine has a folder in `scratch`, which holds its latest output in `out`."""
 
@@ -64,12 +73,7 @@ class Bench:
         else:
             run = self._run_peer(engine, name, source, env)
 
-        lines = [line.split() for line in notes.read_text().splitlines()]
-        ends = [line for line in lines if line[0] == "end"]
-        if len(lines) != 2 * len(ends):
-            sys.exit(f"a process of {engine} was killed or skipped exit(), so its peak is unknown")
-        run.peak_mib = sum(int(end[1]) for end in ends) / 1024
-        run.syncs = sum(int(end[2]) for end in ends)
+        read_probe(notes, engine, run)
         outputs = [*folder.glob("out/**/*"), *folder.glob("branch/**/*")]
         run.output_bytes = sum(path.stat().st_size for path in outputs if path.is_file())
         return run

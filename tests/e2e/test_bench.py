@@ -16,3 +16,11 @@ def test_benchmark_prints_its_table(tmp_path):
     output = subprocess.check_output(command, env=env, text=True)
     assert output.startswith("| | orders | clicks | orders-csv | orders-fanout |")
     assert "The rows are equal" in output
+
+
+@pytest.mark.full
+def test_merge_benchmark_finds_the_rows_of_delta_rs(tmp_path):
+    flags = ["--merge", "--scale=0.002", "--repeats=1"]
+    env = os.environ | {"WEIR_BUILD": str(BUILD), "WEIR_CACHE": str(tmp_path)}
+    command = [sys.executable, ROOT / "tests/bench/compare.py", *flags]
+    assert "The rows are equal" in subprocess.check_output(command, env=env, text=True)

@@ -24,7 +24,7 @@ struct merge_match {
     atomic_bool *is_used;
 };
 
-// Rows of the batch beside rows of the table. A side that is NULL reads as nulls.
+// Rows of the batch beside rows of the table. A side that the clauses cannot see is NULL.
 typedef struct {
     uint32_t *source, *target;
     uint32_t count;
@@ -71,29 +71,49 @@ static void pairs_add(pairs_t *self, pairs_t from, uint32_t at)
     self->count++;
 }
 
-static column_t side_by_side(work_t *self, const column_t *source, const column_t *target)
+// All the rows of the table, or else of the batch, as pairs whose other side is null.
+static column_t as_pairs(work_t *self)
 {
     const type_t *pair = self->rule->pair;
-    uint32_t first = self->rule->source->field_count, length = (source ? source : target)->length;
+    const column_t *side = self->rows ? self->rows : &self->match->batch;
     column_t *columns = ARENA_NEW(self->run.arena, column_t, pair->field_count);
-    for (uint32_t i = 0; i < pair->field_count; i++) {
-        const column_t *side = i < first ? source : target;
-        columns[i] = side ? side->children[i < first ? i : i - first]
-                          : column_nulls(self->run.arena, pair->fields[i].type, length);
-    }
-    return (column_t){pair, .length = length, .children = columns};
+    for (uint32_t i = 0; i < pair->field_count; i++)
+        columns[i] = column_nulls(self->run.arena, pair->fields[i].type, side->length);
+    memcpy(columns + (self->rows ? self->rule->source->field_count : 0), side->children,
+           side->type->field_count * sizeof *columns);
+    return (column_t){pair, .length = side->length, .children = columns};
 }
 
-static column_t gather(work_t *self, pairs_t pairs)
+// Only the columns that the expressions read are copied. The others are null.
+static column_t gather(work_t *self, pairs_t pairs, const expr_t *const *exprs, uint32_t count)
 {
     arena_t *arena = self->run.arena;
-    column_t source, target;
-    if (pairs.source)
-        source =
-            selection_take(arena, &self->match->batch, (selection_t){pairs.source, pairs.count});
-    if (pairs.target)
-        target = selection_take(arena, self->rows, (selection_t){pairs.target, pairs.count});
-    return side_by_side(self, pairs.source ? &source : NULL, pairs.target ? &target : NULL);
+    const type_t *pair = self->rule->pair;
+    bool *is_read = ARENA_NEW(arena, bool, pair->field_count);
+    for (uint32_t i = 0; i < count; i++)
+        expr_mark_columns(exprs[i], is_read);
+    column_t *columns = ARENA_NEW(arena, column_t, pair->field_count);
+    for (uint32_t i = 0, first = self->rule->source->field_count; i < pair->field_count; i++) {
+        if (!is_read[i])
+            columns[i] = column_nulls(arena, pair->fields[i].type, pairs.count);
+        else if (i < first)
+            columns[i] = selection_take(arena, &self->match->batch.children[i],
+                                        (selection_t){pairs.source, pairs.count});
+        else
+            columns[i] = selection_take(arena, &self->rows->children[i - first],
+                                        (selection_t){pairs.target, pairs.count});
+    }
+    return (column_t){pair, .length = pairs.count, .children = columns};
+}
+
+// Some of the table's rows, with no value copied.
+static column_t view_of(const work_t *self, const uint32_t *rows, uint32_t count)
+{
+    const type_t *target = self->rule->target;
+    column_t *columns = ARENA_NEW(self->run.arena, column_t, target->field_count);
+    for (uint32_t i = 0; i < target->field_count; i++)
+        columns[i] = column_view(self->run.arena, &self->rows->children[i], rows, count);
+    return (column_t){target, .length = count, .children = columns};
 }
 
 // Moves the pairs for which the condition is true from `*rest` to `*chosen`.
@@ -105,7 +125,7 @@ static bool choose(work_t *self, const expr_t *condition, pairs_t *rest, pairs_t
     *chosen = all;
     if (!condition)
         return true;
-    column_t rows = gather(self, all);
+    column_t rows = gather(self, all, &condition, 1);
     selection_t kept;
     if (!filter_select(condition, &self->run, &rows, &kept, err))
         return false;
@@ -122,7 +142,7 @@ static bool choose(work_t *self, const expr_t *condition, pairs_t *rest, pairs_t
 static bool compute_keys(work_t *self, column_t *keys, err_t *err)
 {
     const merge_rule_t *rule = self->rule;
-    column_t rows = side_by_side(self, self->rows ? NULL : &self->match->batch, self->rows);
+    column_t rows = as_pairs(self);
     column_t *columns = ARENA_NEW(self->run.arena, column_t, rule->key_schema->field_count);
     *keys = (column_t){rule->key_schema, .length = rows.length, .children = columns};
     for (uint32_t i = 0; i < rule->key_schema->field_count; i++) {
@@ -322,13 +342,13 @@ static bool act(work_t *self, const merge_clause_t *clause, pairs_t pairs, err_t
       : clause->values ? &counts->updated
                        : &counts->deleted) += pairs.count;
 
-    column_t rows = gather(self, pairs);
     if (pairs.target)
-        add_change(self, rows.children + self->rule->source->field_count, pairs.count,
+        add_change(self, view_of(self, pairs.target, pairs.count).children, pairs.count,
                    clause->values ? "update_preimage" : "delete");
     if (!clause->values)
         return true;
     const type_t *target = self->rule->target;
+    column_t rows = gather(self, pairs, clause->values, target->field_count);
     column_t *columns = ARENA_NEW(self->run.arena, column_t, target->field_count);
     for (uint32_t i = 0; i < target->field_count; i++) {
         column_t value;
@@ -391,7 +411,7 @@ static column_t untouched_rows(const work_t *self)
         kept[count] = row;
         count += !self->is_replaced[row];
     }
-    return selection_take(arena, &rows, (selection_t){kept, count});
+    return view_of(self, kept, count);
 }
 
 bool merge_match_apply(merge_match_t *self, arena_t *arena, const column_t *rows,

@@ -2,11 +2,13 @@
 #include "query/merge/skip.h"
 #include "column/text.h"
 
-enum { MILLISECOND_US = 1000 };
+enum { MILLISECOND_US = 1000, SAMPLES = 256 };
 
 typedef struct {
-    scalar_t *items; // sorted, with no nulls; NULL until they are first needed
+    scalar_t *items; // with no nulls; NULL until they are first needed
     size_t count;
+    scalar_t least, greatest;
+    bool is_sorted;
 } values_t;
 
 struct merge_skip {
@@ -33,42 +35,60 @@ static int compare(const void *left, const void *right, void *type)
     return scalar_compare(type, *(const scalar_t *)left, *(const scalar_t *)right);
 }
 
-static values_t sorted_values(merge_skip_t *self, uint32_t key)
+static values_t *values_of(merge_skip_t *self, uint32_t key)
 {
     values_t *values = &self->values[key];
     if (values->items)
-        return *values;
+        return values;
     const column_t *column = &self->keys->children[key];
-    values->items = ARENA_NEW(self->arena, scalar_t, column->length + 1);
+    values->items = arena_alloc(self->arena, (column->length + 1) * sizeof(scalar_t));
     for (uint32_t row = 0; row < column->length; row++) {
-        if (!column_is_null(column, row))
-            values->items[values->count++] = column_get(column, row);
+        if (column_is_null(column, row))
+            continue;
+        scalar_t value = values->items[values->count++] = column_get(column, row);
+        if (values->count == 1 || scalar_compare(column->type, value, values->least) < 0)
+            values->least = value;
+        if (values->count == 1 || scalar_compare(column->type, value, values->greatest) > 0)
+            values->greatest = value;
     }
-    qsort_r(values->items, values->count, sizeof(scalar_t), compare, (void *)column->type);
-    return *values;
+    return values;
+}
+
+// Writers cut the maximum of a string or a timestamp short.
+static bool is_above(const type_t *type, scalar_t value, scalar_t max)
+{
+    if (type->kind == TYPE_STRING)
+        value.bytes.size = MIN_OF(value.bytes.size, max.bytes.size);
+    if (type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMP_NTZ)
+        max.integer = MIN_OF(max.integer, INT64_MAX - MILLISECOND_US) + MILLISECOND_US;
+    return scalar_compare(type, value, max) > 0;
 }
 
 static bool has_value_between(merge_skip_t *self, uint32_t key, scalar_t min, scalar_t max)
 {
     const type_t *type = self->keys->children[key].type;
-    values_t values = sorted_values(self, key);
+    values_t *values = values_of(self, key);
+    if (values->count == 0 || scalar_compare(type, values->greatest, min) < 0 ||
+        is_above(type, values->least, max))
+        return false;
+    // A sample mostly settles it, which saves the sort.
+    for (size_t i = 0; !values->is_sorted && i < values->count; i += values->count / SAMPLES + 1) {
+        if (scalar_compare(type, values->items[i], min) >= 0 &&
+            !is_above(type, values->items[i], max))
+            return true;
+    }
+    if (!values->is_sorted)
+        qsort_r(values->items, values->count, sizeof(scalar_t), compare, (void *)type);
+    values->is_sorted = true;
     size_t low = 0;
-    for (size_t high = values.count; low < high;) {
+    for (size_t high = values->count - 1; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (scalar_compare(type, values.items[middle], min) < 0)
+        if (scalar_compare(type, values->items[middle], min) < 0)
             low = middle + 1;
         else
             high = middle;
     }
-    if (low == values.count)
-        return false;
-    // Writers cut the maximum of a string or a timestamp short.
-    scalar_t least = values.items[low];
-    if (type->kind == TYPE_STRING)
-        least.bytes.size = MIN_OF(least.bytes.size, max.bytes.size);
-    if (type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMP_NTZ)
-        max.integer = MIN_OF(max.integer, INT64_MAX - MILLISECOND_US) + MILLISECOND_US;
-    return scalar_compare(type, least, max) <= 0;
+    return !is_above(type, values->items[low], max);
 }
 
 static span_t span_of(const json_t *text)

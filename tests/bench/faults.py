@@ -64,7 +64,8 @@ class Running:
         infos = (
             json.loads(entry.read_text().partition("\n")[0])["commitInfo"] for entry in entries
         )
-        return sum(int(info.get("operationMetrics", {}).get("numOutputRows", 0)) for info in infos)
+        appends = (info for info in infos if info["operation"] == "STREAMING UPDATE")
+        return sum(int(info["operationMetrics"]["numOutputRows"]) for info in appends)
 
     def land(self, folder: Path) -> None:
         (self.landing / f"{time.monotonic_ns()}").symlink_to(folder)
@@ -75,10 +76,10 @@ class Running:
 
 
 def wait_until(condition: Callable[[], bool], meanwhile: Callable[[], None] | None = None) -> None:
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 60
     while not condition():
         if time.monotonic() > deadline:
-            sys.exit("the pipeline did not get there in five minutes")
+            sys.exit("the pipeline did not get there in a minute")
         (meanwhile or (lambda: time.sleep(POLL_S)))()
 
 
@@ -103,10 +104,12 @@ AILMENTS: dict[str, Ailment] = {
 
 
 def fail_branch(running: Running) -> None:
-    (running.folder / "branch").rename(running.folder / "branch.away")
+    table = running.folder / "branch"
+    shutil.rmtree(table)
+    table.write_text("a file in the table's way")
     running.send("branch", signal.SIGKILL)
     wait_until(lambda: running.actor("branch")["state"] == "FAILED")
-    (running.folder / "branch.away").rename(running.folder / "branch")
+    table.unlink()
 
 
 def bronze_seconds(bench: Bench, source: Path, ailment: str, rows: tuple[int, int]) -> float:

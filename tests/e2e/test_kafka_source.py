@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import statistics
 import time
 from datetime import UTC, datetime
 
@@ -260,6 +261,20 @@ def test_new_partitions_and_topics_are_read_from_their_start(pipeline, kafka):
     pipeline.wait_for_rows(2)
     assert run.stop() == 0
     assert pipeline.values("id") == [1, 2]
+
+
+def test_a_steady_stream_does_not_keep_a_batch_open_to_its_age_limit(pipeline, kafka):
+    topic = kafka.topic(1)
+    define(pipeline, kafka, topic).start()
+
+    def durations():
+        for n in range(50):
+            kafka.send(topic, [n])
+            time.sleep(0.01)
+        recent = pipeline.actor("landing")["recentProgress"]
+        return len(recent) >= 5 and [batch["durationMs"]["triggerExecution"] for batch in recent]
+
+    assert statistics.median(wait_until(durations, "five batches")) < 2000
 
 
 def test_a_starting_time_finds_its_offsets(make_pipeline, kafka):

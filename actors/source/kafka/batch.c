@@ -244,6 +244,7 @@ reading_t *kafka_batch_new(intake_t *intake)
     trigger_t trigger = intake->actor->spec->trigger;
     bool is_real_time = trigger.kind == TRIGGER_REAL_TIME;
     intake->has_batch = true;
+    intake_note_ends(intake);
     batch_t *self = NEW(batch_t, 1);
     *self = (batch_t){
         .reading = {.methods = &methods,

@@ -172,11 +172,23 @@ rd_kafka_message_t *intake_take(intake_t *self)
     return message;
 }
 
+// librdkafka tells of an end only when a fetch comes back empty, which in a steady stream none
+// does.
+void intake_note_ends(intake_t *self)
+{
+    fetch_t *fetch;
+    for (size_t i = 0; (fetch = fetcher_at(self->fetcher, i)); i++) {
+        int64_t end = fetcher_end(self->fetcher, fetch);
+        fetch->known_end = end >= 0 ? end : INT64_MAX;
+    }
+}
+
 bool intake_is_done(const intake_t *self, bool or_to_its_end)
 {
     const fetch_t *fetch;
     for (size_t i = 0; (fetch = fetcher_at(self->fetcher, i)); i++) {
-        if (fetch->position < fetch->goal && !(or_to_its_end && fetch->is_at_end))
+        bool has_caught_up = fetch->is_at_end || fetch->position >= fetch->known_end;
+        if (fetch->position < fetch->goal && !(or_to_its_end && has_caught_up))
             return false;
     }
     return self->fetcher != NULL;

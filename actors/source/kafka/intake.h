@@ -40,6 +40,8 @@ MUST_USE bool intake_peek(intake_t *self, err_t *err);
 // Gives the caller the message that `next` holds.
 rd_kafka_message_t *intake_take(intake_t *self);
 
+// Notes how far each partition is known to go, as a batch begins.
+void intake_note_ends(intake_t *self);
 // Whether every partition has been read to its goal, or with `or_to_its_end`, as far as it goes.
 bool intake_is_done(const intake_t *self, bool or_to_its_end);
 

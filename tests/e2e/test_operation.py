@@ -263,3 +263,19 @@ def test_skip_passes_over_a_file_that_fails_an_expression_in_one_sink(pipeline):
     expect(pipeline, "copy", 2, 3)
     expect(pipeline, "bronze", 0, 1, 2, 3)
     assert run.stop() == 0
+
+
+def test_a_run_is_operated_without_the_variables_that_it_was_started_with(pipeline):
+    pipeline.define("id ${env:ID_TYPE}").land("a.json", [{"id": 1}])
+    pipeline.env["ID_TYPE"] = "INT"
+    run = pipeline.start()
+    pipeline.wait_for_rows(1)
+    del pipeline.env["ID_TYPE"]
+    assert pipeline.actor("bronze")["state"] == "RUNNING"
+    pipeline.weir("stop", pipeline.file)
+    assert run.wait() == 0
+
+
+def test_stop_does_not_guess_at_a_checkpoint_whose_variable_is_missing(pipeline):
+    pipeline.define("id INT", checkpointLocation="${env:WEIR_NO_SUCH_FOLDER}")
+    assert "is not set" in pipeline.weir("stop", pipeline.file, expect=2).stderr

@@ -65,8 +65,11 @@ static bool append_filled(origin_t *origin, const char *text, buffer_t *out, err
                 return err_set(err, ERR_CONFIG,
                                "'${' is never closed; add '}', or write '$${' for the plain text");
             char *reference = arena_copy(&origin->arena, text + 2, (size_t)(end - text - 2));
-            if (!append_reference(origin, reference, out, err))
-                return false;
+            if (!append_reference(origin, reference, out, err)) {
+                if (!origin->leaves_gaps)
+                    return false;
+                buffer_printf(out, "${%s}", reference);
+            }
             text = end + 1;
         } else {
             buffer_append_byte(out, *text++);

@@ -12,6 +12,7 @@ typedef struct {
     const char *path;   // the same, absolute
     const char *folder; // what relative paths start from
     buffer_t files;     // the path, size and bytes of each file that has been read
+    bool leaves_gaps;   // a ${...} that cannot be filled in stays as it is
     struct {
         const char *dir, *command;
         bool are_used, are_known; // whether the file names any, and where they come from

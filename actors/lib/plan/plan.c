@@ -144,11 +144,14 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
     if (!origin_read(origin, origin->path, &text, err))
         return false;
     self->plan.text = (span_t){arena_copy(&origin->arena, text.data, text.size), text.size};
+    // Whoever only looks for the running pipeline need not have its passwords.
+    origin->leaves_gaps = request->without_actors;
     const node_t *root = secrets_parse_file(origin, self->plan.text, err);
     if (!root || !read_settings(&draft, root, err))
         return false;
     if (request->without_actors)
-        return true;
+        return !strstr(self->plan.checkpoint, "${") ||
+               err_set(err, ERR_CONFIG, "the checkpoint's path cannot be filled in");
     self->plan.actors = ARENA_NEW(&origin->arena, plan_actor_t, PLAN_ACTORS_MAX);
     draft.actors = ARENA_NEW(&origin->arena, draft_actor_t, PLAN_ACTORS_MAX);
     if (!read_group(&draft, "sources", PLAN_SOURCE, err) ||

@@ -324,7 +324,12 @@ static bool restore_steps(cursor_t *cursor, err_t *err)
     if (!definition)
         return checkpoint_damaged(cursor->source->actor->checkpoint, "of a batch", err);
     steps_request_t request = {spec->name, definition, cursor->reading->schema, spec->metadata};
-    set_steps(cursor, steps_bind(&cursor->old_steps, &request, &(size_t){0}, err));
+    if (secret_is_missing(definition) && !json_equal(definition, spec->steps_definition))
+        err_write(err, ERR_REFUSED,
+                  "they use a ${secret:...} that the pipeline file no longer "
+                  "names; put it back until every sink has the batch");
+    else
+        set_steps(cursor, steps_bind(&cursor->old_steps, &request, &(size_t){0}, err));
     json_decref(definition);
     if (cursor->passage.steps)
         return true;

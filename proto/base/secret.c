@@ -102,3 +102,11 @@ json_t *secret_reveal(const json_t *document)
 {
     return swap(document, true);
 }
+
+bool secret_is_missing(const json_t *document)
+{
+    char *text = json_dumps(document, JSON_ENCODE_ANY);
+    bool is_missing = text && strstr(text, "${secret:");
+    free(text);
+    return is_missing;
+}

@@ -14,3 +14,5 @@ void secret_mask(char *text);
 // Copies of a tree whose strings have references in place of secrets, fit to be stored; and back.
 json_t *secret_hide(const json_t *document);
 json_t *secret_reveal(const json_t *document);
+// Whether a revealed document still refers to a secret, which this process then does not have.
+bool secret_is_missing(const json_t *document);

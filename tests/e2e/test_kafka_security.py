@@ -57,6 +57,19 @@ def test_a_secret_in_a_step_works_and_is_stored_nowhere(pipeline, store):
     assert_nowhere(pipeline, "pepper-4711", result.stdout, result.stderr)
 
 
+def test_a_replay_is_refused_without_the_secret_of_its_steps(pipeline):
+    def define(salt):
+        steps = [{"withColumn": {"hash": f"md5(concat(id, '{salt}'))"}}]
+        return pipeline.define("id INT", source={"steps": steps}, secrets={"dir": "secrets"})
+
+    save_secret(pipeline, "hash/salt", "pepper-4711")
+    define("${secret:hash/salt}").land("a.json", [{"id": 1}])
+    pipeline.arm("sink.before_commit", "EACCES")
+    pipeline.run(expect=1)
+    assert "no longer names" in define("plain").run(expect=1).stderr
+    assert pipeline.rows() == []
+
+
 def test_an_error_masks_a_secret(pipeline):
     save_secret(pipeline, "a/b", "pepper-4711")
     pipeline.define("id INT", sink={"threads": "${secret:a/b}"}, secrets={"dir": "secrets"})

@@ -87,10 +87,15 @@ static bool foresee_input(const plan_actor_t *sink, const plan_actor_t *source, 
                            sink->name, source->name, batch) ||
                err_hint(err, "nothing was changed; put that back, or first give up its rows with "
                              "'weir skip'");
-    buffer_printf(account,
-                  "'%s' will go on from batch %" PRIu64 " of '%s', and have %s (%s) read again.\n",
-                  sink->name, batch, source->name, phrase_counted(survey.files, "file").text,
-                  phrase_bytes(survey.bytes).text);
+    buffer_printf(account, "'%s' will go on from batch %" PRIu64 " of '%s', and have ", sink->name,
+                  batch, source->name);
+    // Not every source reads files.
+    if (survey.files == 0 && survey.batches > 0)
+        buffer_printf(account, "%" PRId64 " batch%s read again.\n", survey.batches,
+                      survey.batches == 1 ? "" : "es");
+    else
+        buffer_printf(account, "%s (%s) read again.\n", phrase_counted(survey.files, "file").text,
+                      phrase_bytes(survey.bytes).text);
     return true;
 }
 
@@ -119,7 +124,7 @@ static bool foresee(const request_t *self, buffer_t *account, err_t *err)
         buffer_printf(
             account,
             "'%s' will forget what it has read, and start a new stream of all that is in %s.\n",
-            self->actor->name, self->actor->location);
+            self->actor->name, self->actor->origin ? self->actor->origin : self->actor->location);
     for (const plan_actor_t *sink = plan->actors; sink < plan->actors + plan->actor_count; sink++) {
         if (sink->kind->role != PLAN_SINK)
             continue;

@@ -154,6 +154,14 @@ def test_the_start_outlives_a_first_batch_that_is_cut_off(pipeline, mock_kafka):
     assert pipeline.values("id") == [1]
 
 
+def test_a_reset_tells_of_batches_and_topics(pipeline, mock_kafka):
+    topic = mock_kafka.topic()
+    mock_kafka.send(topic, [1])
+    define(pipeline, mock_kafka, topic).run()
+    for actor, text in {"bronze": "have 1 batch read again", "landing": topic}.items():
+        assert text in pipeline.weir("reset", pipeline.file, actor, "--truncate", "--yes").stdout
+
+
 def test_a_broker_that_is_down_is_named_and_waited_for(pipeline, mock_kafka):
     define(pipeline, mock_kafka, "t", outageTimeout="1 second")
     pipeline.file.write_text(pipeline.file.read_text().replace(mock_kafka.address, "127.0.0.1:1"))

@@ -4,18 +4,20 @@
 #include "sink/console_sink.h"
 #include "sink/delta_sink.h"
 #include "sink/kafka_sink.h"
+#include "source/delta_source.h"
 #include "source/file_source.h"
 #include "source/kafka_source.h"
 
 const plan_kind_t *const *kinds_all(void)
 {
-    static const plan_kind_t *kinds[8];
+    static const plan_kind_t *kinds[9];
     kinds[0] = file_source_plan;
     kinds[1] = kafka_source_plan;
     kinds[2] = event_hubs_source_plan;
-    kinds[3] = delta_sink_plan;
-    kinds[4] = kafka_sink_plan;
-    kinds[5] = console_sink_plan;
-    kinds[6] = fanout_plan;
+    kinds[3] = delta_source_plan;
+    kinds[4] = delta_sink_plan;
+    kinds[5] = kafka_sink_plan;
+    kinds[6] = console_sink_plan;
+    kinds[7] = fanout_plan;
     return kinds;
 }

@@ -22,6 +22,7 @@ typedef struct {
     report_t report;
     bool is_stopping; // asked to drain
     bool is_pausing;  // and its neighbours were not, so it need not see them commit
+    json_t *gone;     // the state of each actor that has ended for good; NULL with no supervisor
 
     // Once this is set, `advance` is not called again, and tasks that come back start nothing.
     outcome_t outcome;

@@ -11,6 +11,7 @@ void liaison_open(liaison_t *self, sockets_t *sockets)
     const actor_t *actor = self->actor;
     self->sockets = sockets;
     self->inputs = json_array();
+    self->actor->gone = json_object();
     for (size_t i = 0; i < actor->inlet_count; i++)
         json_array_append_new(self->inputs, json_string(actor_producer(actor, i)->name));
     if (actor->hub)
@@ -22,6 +23,7 @@ void liaison_close(liaison_t *self)
     zsock_destroy(&self->questions);
     zsock_destroy(&self->supervisor);
     json_decref(self->inputs);
+    json_decref(self->actor->gone);
 }
 
 void liaison_answer(liaison_t *self)
@@ -71,6 +73,8 @@ static outcome_t fate(const json_t *gone, const char *neighbour)
 static void note_gone(const liaison_t *self, const json_t *gone)
 {
     const actor_t *actor = self->actor;
+    json_object_clear(actor->gone);
+    json_object_update(actor->gone, (json_t *)gone);
     for (size_t i = 0; i < actor->inlet_count; i++) {
         if (fate(gone, name_at(self->inputs, i)) != OUTCOME_NONE)
             inlet_lose_producer(actor->inlets[i], fate(gone, name_at(self->inputs, i)));

@@ -59,16 +59,26 @@ static void gather_hidden(gathered_t *self, const char *name, column_t column)
 }
 
 // Columns are looked up by name, since a replayed batch has those of its own day.
+const bool *traced_sent_columns(const type_t *schema, const plan_actor_t *producer, arena_t *arena)
+{
+    bool *is_sent = ARENA_NEW(arena, bool, schema->field_count);
+    for (uint32_t i = 0, next = 0; i < schema->field_count; i++) {
+        int known = conform_find_field(producer->schema, schema->fields[i].name, &next);
+        is_sent[i] = known < 0 || producer->sends.columns[known];
+    }
+    return is_sent;
+}
+
 frame_t *traced_pack(const traced_t *self, const plan_actor_t *producer, arena_t *scratch)
 {
     const type_t *schema = self->columns.type;
-    uint32_t length = self->columns.length, pruned_count = 0, next = 0;
+    uint32_t length = self->columns.length, pruned_count = 0;
+    const bool *is_sent = traced_sent_columns(schema, producer, scratch);
     gathered_t sent = {ARENA_NEW(scratch, field_t, schema->field_count + HIDDEN_COLUMNS_MAX),
                        ARENA_NEW(scratch, column_t, schema->field_count + HIDDEN_COLUMNS_MAX), 0};
     field_t *pruned = ARENA_NEW(scratch, field_t, schema->field_count);
     for (uint32_t i = 0; i < schema->field_count; i++) {
-        int known = conform_find_field(producer->schema, schema->fields[i].name, &next);
-        if (known < 0 || producer->sends.columns[known])
+        if (is_sent[i])
             gather(&sent, schema->fields[i], self->columns.children[i]);
         else
             pruned[pruned_count++] =
@@ -140,6 +150,29 @@ traced_t traced_from_chunk(arena_t *arena, const column_t *chunk)
     type_t visible = traced_visible_schema(chunk->type);
     self.columns.type = arena_copy(arena, &visible, sizeof visible);
     return self;
+}
+
+const plan_actor_t *traced_widen(const type_t *schema, const plan_actor_t *consumer, arena_t *arena,
+                                 err_t *err)
+{
+    // Columns that cannot be united are refused by traced_fit, if they are read.
+    type_t visible = traced_visible_schema(schema);
+    const type_t *united = plan_unite_types(arena, consumer->input_schema, &visible, err);
+    if (!united || type_equal(united, consumer->input_schema))
+        return consumer;
+    plan_actor_t *wider = arena_copy(arena, consumer, sizeof *consumer);
+    steps_request_t request = {wider->name, wider->steps_definition, united, wider->metadata};
+    wider->input_schema = united;
+    wider->steps = steps_bind(arena, &request, &(size_t){0}, err);
+    if (!wider->steps) {
+        err_prepend(err, "its input's columns have changed");
+        return NULL;
+    }
+    wider->schema = steps_schema(wider->steps);
+    bool *is_written = ARENA_NEW(arena, bool, wider->schema->field_count);
+    memset(is_written, true, wider->schema->field_count);
+    wider->reads.columns = steps_needed_columns(wider->steps, arena, is_written);
+    return wider;
 }
 
 static bool fit(arena_t *arena, column_t column, const char *name, const type_t *type,

@@ -25,6 +25,9 @@ column_t traced_origin(arena_t *arena, column_t paths, column_t offsets);
 // Puts the file and line of a row, if known, in front of an error. Reads the file. Returns false.
 bool traced_blame(const traced_t *self, uint32_t row, err_t *err);
 
+// Which columns of some batch's schema a producer sends: those that are read, or new to the plan.
+const bool *traced_sent_columns(const type_t *schema, const plan_actor_t *producer, arena_t *arena);
+
 // A chunk of what the producer's consumers read.
 frame_t *traced_pack(const traced_t *self, const plan_actor_t *producer, arena_t *scratch);
 
@@ -36,6 +39,11 @@ type_t traced_visible_schema(const type_t *schema);
 
 // Borrows from the chunk and `arena`.
 traced_t traced_from_chunk(arena_t *arena, const column_t *chunk);
+
+// The consumer as it would have been planned had its input had the columns of such chunks too, so
+// that its steps pass them on. It lives in `arena`, or is `consumer` itself if nothing is new.
+MUST_USE const plan_actor_t *traced_widen(const type_t *schema, const plan_actor_t *consumer,
+                                          arena_t *arena, err_t *err);
 
 // Makes the rows those of the consumer's input schema, with nulls in the columns that they lack or
 // that it does not read. They borrow from the old rows and `arena`.

@@ -26,6 +26,7 @@ typedef struct {
     position_t position;
     const type_t *chunk_schema;
     const type_t *schema; // of the rows that the target gets
+    const plan_actor_t *spec; // the sink, as it suits the chunks
     passage_t passage;
     const void *layout;
     queue_t chunks;

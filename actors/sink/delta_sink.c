@@ -33,19 +33,11 @@ static const option_t options[] = {
 static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err)
 {
-    const char *table = document_text(actor->options, "table");
-    actor->location = document_text(actor->options, "path");
-    *option = table ? "table" : NULL;
-    if (!table == !actor->location)
-        return err_set(err, ERR_CONFIG, "%s; give either `table: NAME` or `path: FOLDER`",
-                       table ? "the table is named twice" : "the sink has no table");
-    if (table && !(actor->location = plan_table_path(plan, table, arena, err)))
-        return false;
-
     merge_form_t form = {.written = actor->schema};
     *option = "merge";
     if (merge_is_wanted(actor) && !merge_form_read(&form, actor, plan->zone, arena, err))
         return false;
+    actor->table_schema = form.written;
 
     // One part at a time, so that the error has the line of the option at fault.
     delta_wish_t wish = delta_wish_of(actor, form.written);
@@ -82,7 +74,8 @@ static const actor_kind_t kind = {
              .title = "Delta table",
              .formats = "delta",
              .options = options,
-             .resolve = resolve},
+             .resolve = resolve,
+             .has_table = true},
     .open = open_sink,
     .advance = sink_advance,
     .close = sink_close,

@@ -48,7 +48,7 @@ static void sift_run(task_t *task, uint32_t worker)
     if (!chunk_unpack(message->payload, parcel->chunk_schema, arena, &chunk, err))
         return;
     traced_t rows = traced_from_chunk(arena, &chunk);
-    if (!traced_fit(&rows, self->sieve->courier->actor->spec, arena, err) ||
+    if (!traced_fit(&rows, parcel->spec, arena, err) ||
         !passage_run(&parcel->passage, message->index, arena, &rows, &self->tally, err))
         return;
     err->kind = ERR_NONE;
@@ -69,6 +69,8 @@ static void gather(sieve_t *self, const sifting_t *sifting)
     tally_add(&self->tally, &sifting->tally);
     if (!sifting->kept.payload)
         return;
+    if (self->group && self->group->schema != parcel->schema)
+        send_group(self);
     if (!self->group) {
         self->group = parcel_new(PARCEL_ROWS);
         self->group->chunk_schema = self->group->schema = parcel->schema;

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const type_t *chunk_schema;
     const type_t *schema; // of the rows that the target gets of such chunks
+    const plan_actor_t *spec;
 } prepared_t;
 
 typedef struct {
@@ -85,7 +86,7 @@ static void on_delivered(void *context, const parcel_t *parcel)
         inlet_acknowledge(input->inlet, parcel->position.batch, parcel->position.batch);
     } else if (parcel->kind == PARCEL_PREPARE) {
         *BUFFER_PUSH(&self->prepared, prepared_t) =
-            (prepared_t){parcel->chunk_schema, parcel->schema};
+            (prepared_t){parcel->chunk_schema, parcel->schema, parcel->spec};
         self->layout = parcel->layout;
         self->is_preparing = false;
     } else if (parcel->kind == PARCEL_COMMIT) {
@@ -215,13 +216,16 @@ static void prepare(sink_t *self, const type_t *chunk_schema)
 {
     const plan_actor_t *spec = self->actor->spec;
     err_t err;
-    if (!traced_check_chunks(chunk_schema, spec, &err)) {
+    if (spec->steps)
+        spec = traced_widen(chunk_schema, spec, &self->arena, &err);
+    if (!spec || !traced_check_chunks(chunk_schema, spec, &err)) {
         actor_fail(self->actor, &err);
         return;
     }
     type_t visible = traced_visible_schema(chunk_schema);
     parcel_t *parcel = parcel_new(PARCEL_PREPARE);
     parcel->chunk_schema = chunk_schema;
+    parcel->spec = spec;
     parcel->schema = spec->steps ? spec->schema : type_copy(&self->arena, &visible);
     self->is_preparing = true;
     send_parcel(self, &parcel);
@@ -245,7 +249,7 @@ static bool take_chunk(sink_t *self, input_t *input)
         prepare(self, schema);
         return false;
     }
-    const steps_t *steps = self->actor->spec->steps;
+    const steps_t *steps = prepared->spec->steps;
     message_t chunk = inlet_take(input->inlet);
     if (!self->group) {
         self->group = parcel_new(PARCEL_ROWS);
@@ -253,6 +257,7 @@ static bool take_chunk(sink_t *self, input_t *input)
         self->group->epoch = input->epoch;
         self->group->chunk_schema = schema;
         self->group->schema = prepared->schema;
+        self->group->spec = prepared->spec;
         self->group->layout = self->layout;
         self->group->passage = passage_of_batch(steps, input->stream, chunk.batch, input->time_ms);
     }

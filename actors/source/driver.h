@@ -14,14 +14,13 @@ typedef struct {
     uint64_t rows_read;
 
     // What the source's steps made of them.
-    frame_t *chunk; // NULL if no rows are left
-    uint64_t rows_left;
+    queue_t chunks;
     tally_t tally;
     err_t failure;
     void *cursor;
 } job_t;
 
-// On the pool. `part` tells the rows from the batch's others, and must be the same in a replay.
+// On the pool, once for each chunk. `part` tells the rows from the batch's others, and must be the same in a replay.
 void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows);
 
 typedef struct {
@@ -40,7 +39,10 @@ typedef struct {
 // The first member of the driver's own reading.
 struct reading {
     const reading_methods_t *methods;
-    const type_t *schema; // of a replay's rows, as it was when they were first read
+    // Of a replay's rows, as it was when they were first read. A new batch need have one only if
+    // it may differ from the plan's.
+    const type_t *schema;
+    const bool *is_needed; // out: which of those columns matter; the others may be null
     bool is_waiting;      // for input, as of its last `next_job`; the driver sees to the wake-up
     bool may_differ;      // a replay that has been told to go on without some of its input
     json_t *range; // its `startOffset` and `endOffset` once it is whole; NULL for batch numbers

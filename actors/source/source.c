@@ -28,7 +28,7 @@ typedef struct {
     int64_t started_ms;
 
     passage_t passage;
-    arena_t old_steps; // holds those of a replay
+    arena_t own_steps; // holds those of a batch that has a schema of its own
     tally_t tally;
     json_t *range; // of the last reading
 } cursor_t;
@@ -136,20 +136,22 @@ void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows)
 {
     const cursor_t *cursor = self->cursor;
     arena_t *arena = &cursor->source->arenas[worker];
-    self->rows_read = rows.columns.length;
+    self->rows_read += rows.columns.length;
     err_t err;
     if (!passage_run(&cursor->passage, part, arena, &rows, &self->tally, &err)) {
         self->failure = err;
     } else if (rows.columns.length > 0) {
-        self->rows_left = rows.columns.length;
-        self->chunk = traced_pack(&rows, cursor->source->actor->spec, arena);
+        message_t chunk = {.kind = MESSAGE_CHUNK, .rows = rows.columns.length,
+                           .payload = traced_pack(&rows, cursor->source->actor->spec, arena)};
+        queue_push(&self->chunks, &chunk);
+        frame_destroy(&chunk.payload);
     }
     // Now, since what it holds may refer to the steps of a replay, which end with their batch.
     arena_reset(arena);
 }
 
 // Rows that were read make a batch, even if the steps leave none of them.
-static void send_rows(cursor_t *cursor, const job_t *job)
+static void send_rows(cursor_t *cursor, job_t *job)
 {
     if (job->failure.kind != ERR_NONE) {
         fail_reading(cursor, &job->failure);
@@ -157,8 +159,11 @@ static void send_rows(cursor_t *cursor, const job_t *job)
     }
     if (!cursor->outlet->in_batch)
         outlet_begin(cursor->outlet, cursor->entry.time_ms);
-    if (job->chunk)
-        outlet_chunk(cursor->outlet, job->chunk, job->rows_left);
+    while (job->chunks.count > 0) {
+        message_t chunk = queue_pop(&job->chunks);
+        outlet_chunk(cursor->outlet, chunk.payload, chunk.rows);
+        frame_destroy(&chunk.payload);
+    }
     cursor->rows += job->rows_read;
     tally_add(&cursor->tally, &job->tally);
 }
@@ -177,7 +182,7 @@ static void job_done(task_t *task)
             send_rows(cursor, job);
         }
     }
-    frame_destroy(&job->chunk);
+    queue_clear(&job->chunks);
     tally_free(&job->tally);
     methods->destroy_job(job);
 }
@@ -311,15 +316,14 @@ static void set_steps(cursor_t *cursor, const steps_t *steps)
                                        cursor->outlet->position.batch, cursor->entry.time_ms);
 }
 
-// A replay goes through the steps as they were.
-static bool restore_steps(cursor_t *cursor, err_t *err)
+// A replay goes through the steps as they were, and any batch with the columns that it has.
+static bool bind_steps(cursor_t *cursor, span_t packed, err_t *err)
 {
     const plan_actor_t *spec = cursor->source->actor->spec;
     set_steps(cursor, NULL);
-    if (cursor->entry.steps.size == 0)
+    if (packed.size == 0)
         return true;
-    arena_reset(&cursor->old_steps);
-    json_t *hidden = packed_to_document(cursor->entry.steps), *definition = secret_reveal(hidden);
+    json_t *hidden = packed_to_document(packed), *definition = secret_reveal(hidden);
     json_decref(hidden);
     if (!definition)
         return checkpoint_damaged(cursor->source->actor->checkpoint, "of a batch", err);
@@ -329,13 +333,41 @@ static bool restore_steps(cursor_t *cursor, err_t *err)
                   "they use a ${secret:...} that the pipeline file no longer "
                   "names; put it back until every sink has the batch");
     else
-        set_steps(cursor, steps_bind(&cursor->old_steps, &request, &(size_t){0}, err));
+        set_steps(cursor, steps_bind(&cursor->own_steps, &request, &(size_t){0}, err));
     json_decref(definition);
     if (cursor->passage.steps)
         return true;
     err->kind = ERR_REFUSED;
-    return err_context(err, "batch %" PRIu64 " cannot go through its steps again",
+    return err_context(err, "batch %" PRIu64 " cannot go through its steps",
                        cursor->outlet->position.batch);
+}
+
+// Drops the reading if it fails.
+static bool suit_steps(cursor_t *cursor, span_t packed, err_t *err)
+{
+    reading_t *reading = cursor->reading;
+    arena_t *arena = &cursor->own_steps;
+    arena_reset(arena);
+    if (!bind_steps(cursor, packed, err)) {
+        drop_reading(cursor, false);
+        return false;
+    }
+    const steps_t *steps = cursor->passage.steps;
+    const bool *is_sent = traced_sent_columns(steps ? steps_schema(steps) : reading->schema,
+                                              cursor->source->actor->spec, arena);
+    reading->is_needed = steps ? steps_needed_columns(steps, arena, is_sent) : is_sent;
+    return true;
+}
+
+static void start_new(source_t *self, cursor_t *cursor)
+{
+    self->leader = cursor;
+    cursor->entry = (ledger_entry_t){.time_ms = clock_wall_ms()};
+    set_steps(cursor, self->actor->spec->steps);
+    cursor->reading = self->driver->read_new(self->input);
+    err_t err;
+    if (cursor->reading->schema && !suit_steps(cursor, buffer_span(&self->steps), &err))
+        fail(self, &err);
 }
 
 static void start_replay(source_t *self, cursor_t *cursor)
@@ -344,10 +376,9 @@ static void start_replay(source_t *self, cursor_t *cursor)
     err_t err;
     if (ledger_read(&self->ledger, cursor->outlet->position.batch, &storage, &cursor->entry, &err))
         cursor->reading = self->driver->read_again(self->input, cursor->entry.recipe, &err);
-    if (cursor->reading && !restore_steps(cursor, &err))
-        drop_reading(cursor, false);
+    bool ok = cursor->reading && suit_steps(cursor, cursor->entry.steps, &err);
     buffer_free(&storage);
-    if (cursor->reading)
+    if (ok)
         outlet_begin(cursor->outlet, cursor->entry.time_ms);
     else
         fail_reading(cursor, &err);
@@ -368,12 +399,8 @@ static void start_reading(source_t *self, cursor_t *cursor)
         supply_t supply = self->driver->poll(self->input, true);
         if (supply == SUPPLY_EXHAUSTED)
             outlet_finish(outlet, OUTCOME_FINISHED);
-        if (supply == SUPPLY_READY) {
-            self->leader = cursor;
-            cursor->entry = (ledger_entry_t){.time_ms = clock_wall_ms()};
-            set_steps(cursor, self->actor->spec->steps);
-            cursor->reading = self->driver->read_new(self->input);
-        }
+        if (supply == SUPPLY_READY)
+            start_new(self, cursor);
     }
 }
 
@@ -495,7 +522,7 @@ void source_close(void *state, changes_t *changes)
     for (size_t i = 0; i < BUFFER_COUNT(&self->cursors, cursor_t *); i++) {
         if (cursor_at(self, i)->reading)
             drop_reading(cursor_at(self, i), false);
-        arena_free(&cursor_at(self, i)->old_steps);
+        arena_free(&cursor_at(self, i)->own_steps);
         tally_free(&cursor_at(self, i)->tally);
         json_decref(cursor_at(self, i)->range);
         free(cursor_at(self, i));

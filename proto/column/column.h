@@ -85,3 +85,9 @@ column_t column_view(arena_t *arena, const column_t *self, const uint32_t *rows,
 
 // The value of a column of one row, `length` times over, as a constant.
 column_t column_repeat(arena_t *arena, const column_t *one_row, uint32_t length);
+
+// A multiple of this many rows starts on a whole word in any buffer.
+enum { COLUMN_SLICE_ROWS = 64 };
+
+// `count` rows from `first` on, which is such a multiple. Fixed-width values are not copied.
+column_t column_slice(arena_t *arena, const column_t *self, uint32_t first, uint32_t count);

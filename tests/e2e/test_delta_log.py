@@ -86,10 +86,6 @@ def test_public_tables_open_as_delta_rs_sees_them(public_data, make_log):
     paths = [path for path in (public_data / "delta").iterdir() if path.is_dir()]
     assert len(paths) > 10
     for path in paths:
-        if "variant" in path.name:
-            with fails("refused.*variantType"):
-                make_log(path=path)("open")
-            continue
         ours, theirs = make_log(path=path)("snapshot"), DeltaTable(path)
         assert ours["version"] == theirs.version(), path
         assert ours["schema"] == json.loads(theirs.schema().to_json()), path

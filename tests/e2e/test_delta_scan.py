@@ -64,9 +64,9 @@ def test_published_table_reads_as_in_delta_rs(public_data, name):
     assert_as_delta_rs(public_data / "delta" / name)
 
 
-def test_variant_column_is_refused_by_name(public_data):
+def test_variant_column_is_its_two_binaries(public_data):
     path = public_data / "delta/spark-variant-stable-feature-checkpoint"
-    assert "variant" in refusal(f"SELECT * FROM delta.`{path}`", status=1)
+    assert_as_delta_rs(path)
 
 
 def test_each_version_has_its_own_columns_and_partition_values(tmp_path):

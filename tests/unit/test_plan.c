@@ -27,8 +27,8 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
     return true;
 }
 
-static const plan_kind_t source_kind = {PLAN_SOURCE, "In", "json", options, resolve};
-static const plan_kind_t sink_kind = {PLAN_SINK, "Out", "delta", options, resolve};
+static const plan_kind_t source_kind = {PLAN_SOURCE, "In", "json", options, .resolve = resolve};
+static const plan_kind_t sink_kind = {PLAN_SINK, "Out", "delta", options, .resolve = resolve};
 static const plan_kind_t *const kinds[] = {&source_kind, &sink_kind, NULL};
 
 #define SOURCE(more) "sources: {in: {format: json, path: in, schema: a INT, " more "}}\n"

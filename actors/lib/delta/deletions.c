@@ -149,14 +149,26 @@ void delta_deletions_destroy(delta_deletions_t **self_p)
     *self_p = NULL;
 }
 
+void delta_deletions_invert(delta_deletions_t *self, int64_t row_count,
+                            const delta_deletions_t *also)
+{
+    roaring_bitmap_flip_inplace(self->rows, 0, (uint64_t)row_count);
+    if (also)
+        roaring_bitmap_or_inplace(self->rows, also->rows);
+}
+
+bool delta_deletions_has(const delta_deletions_t *self, int64_t row)
+{
+    return self && row <= UINT32_MAX && roaring_bitmap_contains(self->rows, (uint32_t)row);
+}
+
 column_t delta_deletions_apply(const delta_deletions_t *self, arena_t *arena, const column_t *rows,
                                int64_t first)
 {
     uint32_t *kept = ARENA_NEW(arena, uint32_t, rows->length), count = 0;
     for (uint32_t row = 0; row < rows->length; row++) {
         kept[count] = row;
-        count += first + row > UINT32_MAX ||
-                 !roaring_bitmap_contains(self->rows, (uint32_t)(first + row));
+        count += !delta_deletions_has(self, first + row);
     }
     return count == rows->length ? *rows : column_take(arena, rows, kept, count);
 }

@@ -10,6 +10,14 @@ MUST_USE delta_deletions_t *delta_deletions_load(const char *table, const column
                                                  uint32_t row, err_t *err);
 void delta_deletions_destroy(delta_deletions_t **self_p);
 
+// Makes `self` remove what it does not mark, of a file's `row_count`, and all that `also` does, if
+// that is not NULL.
+void delta_deletions_invert(delta_deletions_t *self, int64_t row_count,
+                            const delta_deletions_t *also);
+
+// `self` may be NULL.
+bool delta_deletions_has(const delta_deletions_t *self, int64_t row);
+
 // Those of `rows` that are left, given that they start at row `first` of their file.
 column_t delta_deletions_apply(const delta_deletions_t *self, arena_t *arena, const column_t *rows,
                                int64_t first);

@@ -27,7 +27,7 @@ struct delta_file_reader {
     parquet_reader_t *parquet;
     const type_t *stored; // the columns that are read from it, under its names for them
     delta_deletions_t *deletions;
-    int64_t *first_rows;  // of each group
+    int64_t *first_rows;  // of each group, and then the count of all rows
     builder_t *constants; // one row: the partition values, and nulls for all else
     column_t constant_row;
     arena_t arena;
@@ -89,6 +89,44 @@ const delta_layout_t *delta_layout_new(arena_t *arena, const char *table, const 
     return NULL;
 }
 
+static const type_t *with_field(arena_t *arena, const type_t *type, field_t field)
+{
+    field_t *fields = ARENA_NEW(arena, field_t, type->field_count + 1);
+    for (uint32_t i = 0; i < type->field_count; i++)
+        fields[i] = type->fields[i];
+    fields[type->field_count] = field;
+    return type_struct(arena, fields, type->field_count + 1);
+}
+
+const delta_layout_t *delta_layout_with_column(arena_t *arena, const delta_layout_t *self,
+                                               field_t column)
+{
+    uint32_t count = self->schema->field_count;
+    delta_layout_t *longer = arena_copy(arena, self, sizeof *self);
+    longer->schema = with_field(arena, self->schema, column);
+    longer->physical = with_field(arena, self->physical, column);
+    longer->origins = ARENA_NEW(arena, origin_t, count + 1);
+    memcpy(longer->origins, self->origins, count * sizeof *self->origins);
+    longer->origins[count] = FROM_FILE;
+    return longer;
+}
+
+// A shredded variant keeps its values in a third field, so reading the two would lose them.
+static bool is_shredded(const type_t *wanted, const type_t *stored)
+{
+    if (delta_schema_is_variant(wanted) && type_find_field(stored, "typed_value") >= 0)
+        return true;
+    for (uint32_t i = 0; wanted->kind == stored->kind && i < wanted->field_count; i++) {
+        const field_t *field = &wanted->fields[i];
+        int at = !type_is_nested(field->type) ? -1
+                 : type_is_list(wanted)       ? 0
+                                              : type_find_field(stored, field->name);
+        if (at >= 0 && is_shredded(field->type, stored->fields[at].type))
+            return true;
+    }
+    return false;
+}
+
 // Under column mapping by id, each file may have names of its own.
 static bool name_stored_columns(delta_file_reader_t *self, err_t *err)
 {
@@ -104,8 +142,15 @@ static bool name_stored_columns(delta_file_reader_t *self, err_t *err)
                     : NULL;
         json_decref(names);
     }
-    self->stored = physical ? stored_part(layout, &self->arena, physical) : NULL;
-    return physical != NULL;
+    if (!physical)
+        return false;
+    if (physical->field_count < layout->physical->field_count)
+        physical = with_field(&self->arena, physical, layout->physical->fields[physical->field_count]);
+    self->stored = stored_part(layout, &self->arena, physical);
+    return !is_shredded(self->stored, parquet_reader_schema(self->parquet)) ||
+           err_set(err, ERR_REFUSED,
+                   "it holds a shredded variant (feature variantShredding), which weir does not "
+                   "support; leave that column out");
 }
 
 // Empty for a null.
@@ -144,13 +189,12 @@ static bool read_partition_values(delta_file_reader_t *self, const column_t *map
 static bool load_deletions(delta_file_reader_t *self, const column_t *vectors, uint32_t row,
                            err_t *err)
 {
+    size_t count = parquet_reader_group_count(self->parquet);
+    self->first_rows = ARENA_NEW(&self->arena, int64_t, count + 1);
+    for (size_t i = 0; i < count; i++)
+        self->first_rows[i + 1] = self->first_rows[i] + parquet_reader_group_rows(self->parquet, i);
     if (column_is_null(vectors, row))
         return true;
-    size_t count = parquet_reader_group_count(self->parquet);
-    self->first_rows = ARENA_NEW(&self->arena, int64_t, count);
-    for (size_t i = 1; i < count; i++)
-        self->first_rows[i] =
-            self->first_rows[i - 1] + parquet_reader_group_rows(self->parquet, i - 1);
     self->deletions = delta_deletions_load(self->layout->table, vectors, row, err);
     return self->deletions != NULL;
 }
@@ -196,6 +240,20 @@ void delta_file_reader_destroy(delta_file_reader_t **self_p)
     *self_p = NULL;
 }
 
+bool delta_file_reader_keep_marked(delta_file_reader_t *self, const column_t *actions, uint32_t row,
+                                   err_t *err)
+{
+    delta_deletions_t *marked =
+        delta_deletions_load(self->layout->table, &actions->children[DELTA_FILE_VECTOR], row, err);
+    if (!marked)
+        return false;
+    delta_deletions_invert(marked, self->first_rows[parquet_reader_group_count(self->parquet)],
+                           self->deletions);
+    delta_deletions_destroy(&self->deletions);
+    self->deletions = marked;
+    return true;
+}
+
 size_t delta_file_reader_group_count(const delta_file_reader_t *self)
 {
     return parquet_reader_group_count(self->parquet);
@@ -235,4 +293,16 @@ bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena
     }
     *rows = (column_t){layout->schema, .length = stored.length, .children = columns};
     return true;
+}
+
+column_t delta_file_reader_positions(const delta_file_reader_t *self, size_t group, arena_t *arena)
+{
+    int64_t first = self->first_rows[group], end = self->first_rows[group + 1];
+    int64_t *positions = arena_alloc(arena, (size_t)(end - first) * sizeof *positions);
+    uint32_t count = 0;
+    for (int64_t row = first; row < end; row++) {
+        positions[count] = row;
+        count += !delta_deletions_has(self->deletions, row);
+    }
+    return (column_t){type_simple(TYPE_LONG), .length = count, .values = positions};
 }

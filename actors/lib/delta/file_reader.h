@@ -16,6 +16,10 @@ MUST_USE const delta_layout_t *delta_layout_new(arena_t *arena, const char *tabl
                                                 const delta_head_t *head, const bool *is_wanted,
                                                 const zone_t *zone, err_t *err);
 
+// For files that hold one more column under its own name, as those of the change feed do.
+const delta_layout_t *delta_layout_with_column(arena_t *arena, const delta_layout_t *self,
+                                               field_t column);
+
 typedef struct delta_file_reader delta_file_reader_t;
 
 // Opens the file in a row of a flat column of adds, from which it borrows nothing.
@@ -24,9 +28,16 @@ MUST_USE delta_file_reader_t *delta_file_reader_open(const delta_layout_t *layou
                                                      err_t *err);
 void delta_file_reader_destroy(delta_file_reader_t **self_p);
 
+// Leaves only those of the rows that the deletion vector of another action on the file marks.
+MUST_USE bool delta_file_reader_keep_marked(delta_file_reader_t *self, const column_t *actions,
+                                            uint32_t row, err_t *err);
+
 size_t delta_file_reader_group_count(const delta_file_reader_t *self);
 
 // Gives rows of the table's schema, which borrow from `arena` and the reader. Several threads may
 // read at once.
 MUST_USE bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena_t *arena,
                                      column_t *rows, err_t *err);
+
+// The position in the file of each of those rows, as BIGINT.
+column_t delta_file_reader_positions(const delta_file_reader_t *self, size_t group, arena_t *arena);

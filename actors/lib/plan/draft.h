@@ -11,6 +11,7 @@ typedef struct {
     plan_actor_t *actor;
     section_t section;
     bool has_trigger; // of its own
+    bool is_resolving, is_resolved;
 } draft_actor_t;
 
 typedef struct {
@@ -26,6 +27,8 @@ typedef struct {
 MUST_USE bool draft_add_actor(draft_t *self, plan_role_t role, const node_item_t *item, err_t *err);
 // Sets each actor's inputs and consumers, and settles its trigger.
 MUST_USE bool draft_link(draft_t *self, err_t *err);
+// Sets the `location` of each actor that has a table, and the `writers` of each such source.
+MUST_USE bool draft_find_tables(const draft_t *self, err_t *err);
 // Binds an actor's steps to its `input_schema`, and sets its `schema`.
 MUST_USE bool draft_bind_steps(const draft_t *self, const draft_actor_t *entry, err_t *err);
 // Works out what each actor reads and sends.
@@ -41,5 +44,7 @@ MUST_USE bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry
 // What the stages share.
 MUST_USE bool draft_read_trigger(origin_t *origin, const node_item_t *item, trigger_t *trigger,
                                  err_t *err);
+// The path with a '/' at its end, and the links resolved in as much of it as exists.
+const char *draft_real_path(arena_t *arena, const char *path);
 // The `find_home` of any section whose context is a draft.
 const char *draft_find_home(const section_t *section, const char *name);

@@ -15,8 +15,7 @@ typedef struct {
     size_t line;
 } place_t;
 
-// Resolves the links in as much of the path as exists.
-static const char *real_path(arena_t *arena, const char *path)
+const char *draft_real_path(arena_t *arena, const char *path)
 {
     char resolved[PATH_MAX], *head = arena_strdup(arena, path);
     while (*head && !realpath(head, resolved))
@@ -61,10 +60,10 @@ bool draft_check_places(const draft_t *self, err_t *err)
         const plan_actor_t *actor = self->actors[i].actor;
         const section_t *section = &self->actors[i].section;
         places[2 * i] =
-            (place_t){actor->kind->role == PLAN_SOURCE ? PLACE_LANDING : PLACE_TABLE,
-                      actor->location ? real_path(arena, actor->location) : NULL, section->title,
+            (place_t){actor->kind->role == PLAN_SOURCE && !actor->kind->has_table ? PLACE_LANDING : PLACE_TABLE,
+                      actor->location ? draft_real_path(arena, actor->location) : NULL, section->title,
                       section_line(section, section_find(section, "path") ? "path" : "table")};
-        places[2 * i + 1] = (place_t){PLACE_CHECKPOINT, real_path(arena, actor->checkpoint),
+        places[2 * i + 1] = (place_t){PLACE_CHECKPOINT, draft_real_path(arena, actor->checkpoint),
                                       section->title, checkpoint ? checkpoint->line : 0};
     }
     for (size_t i = 0; i < count; i++)

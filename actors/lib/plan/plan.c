@@ -125,10 +125,31 @@ static bool resolve_actor(const draft_t *draft, const draft_actor_t *entry, err_
     return draft_bind_steps(draft, entry, err);
 }
 
+// An actor's schema rests on those of its inputs, and of the sinks that write its table.
+static bool resolve_in_order(const draft_t *draft, const plan_actor_t *actor, err_t *err)
+{
+    draft_actor_t *entry = &draft->actors[actor - draft->plan->actors];
+    if (entry->is_resolved)
+        return true;
+    if (entry->is_resolving)
+        return origin_fail(draft->origin, entry->section.line, err,
+                           "%s reads a table that its own rows are written to, so they would go "
+                           "round for ever; write them to another table",
+                           entry->section.title);
+    entry->is_resolving = true;
+    for (size_t i = 0; i < actor->input_count; i++)
+        if (!resolve_in_order(draft, actor->inputs[i], err))
+            return false;
+    for (size_t i = 0; i < actor->writer_count; i++)
+        if (!resolve_in_order(draft, plan_find_actor(draft->plan, actor->writers[i]), err))
+            return false;
+    return entry->is_resolved = resolve_actor(draft, entry, err);
+}
+
 static bool resolve_actors(const draft_t *draft, err_t *err)
 {
     for (size_t i = 0; i < draft->plan->actor_count; i++)
-        if (!resolve_actor(draft, &draft->actors[i], err))
+        if (!resolve_in_order(draft, draft->actors[i].actor, err))
             return false;
     draft_prune(draft);
     return true;
@@ -156,7 +177,7 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
     draft.actors = ARENA_NEW(&origin->arena, draft_actor_t, PLAN_ACTORS_MAX);
     if (!read_group(&draft, "sources", PLAN_SOURCE, err) ||
         !read_group(&draft, "sinks", PLAN_SINK, err) || !draft_link(&draft, err) ||
-        !resolve_actors(&draft, err) || !draft_check_places(&draft, err))
+        !draft_find_tables(&draft, err) || !resolve_actors(&draft, err) || !draft_check_places(&draft, err))
         return false;
     draft_add_fanouts(&draft);
     return true;
@@ -203,6 +224,20 @@ plan_t *plan_thaw(span_t frozen, const plan_kind_t *const *kinds, err_t *err)
     if (!build(self, &(plan_request_t){.kinds = kinds, .available_now = frozen.data[0]}, err))
         plan_destroy(&plan);
     return plan;
+}
+
+bool plan_remember(const plan_t *plan, const plan_actor_t *actor,
+                   bool (*fetch)(const plan_actor_t *actor, buffer_t *out, err_t *err),
+                   span_t *bytes, err_t *err)
+{
+    origin_t *origin = &((owned_plan_t *)plan)->origin;
+    const char *label = arena_printf(&origin->arena, "actor:%s", actor->name);
+    buffer_t fetched = {0};
+    bool is_known = origin_has(origin, label), ok = is_known || fetch(actor, &fetched, err);
+    if (ok && !is_known)
+        origin_keep(origin, label, &fetched);
+    buffer_free(&fetched);
+    return ok && origin_read(origin, label, bytes, err);
 }
 
 const plan_actor_t *plan_find_actor(const plan_t *self, const char *name)

@@ -53,6 +53,8 @@ typedef struct {
     bool (*resolve)(const plan_t *plan, plan_actor_t *actor, arena_t *arena, const char **option,
                     err_t *err);
     bool serves_real_time;
+    // Whether its option `table` or `path` names a Delta table. The plan then sets its `location`.
+    bool has_table;
 } plan_kind_t;
 
 struct plan_actor {
@@ -65,6 +67,7 @@ struct plan_actor {
     const char *origin;         // what it reads or writes, in words, if that is no location
     const type_t *schema;       // of the rows that it sends or writes
     const type_t *input_schema; // before its steps: a source's own, or its inputs' union by name
+    const type_t *table_schema; // the columns that a sink gives its table; NULL if it adds none
     const type_t *metadata;     // of `_metadata`
     const steps_t *steps;       // NULL if it has none
     json_t *steps_definition;
@@ -75,6 +78,8 @@ struct plan_actor {
     size_t input_count;
     const plan_actor_t **consumers;
     size_t consumer_count;
+    const char **writers; // the names of the sinks that write a source's table, resolved before it
+    size_t writer_count;
 
     uint32_t threads;
     size_t memory_bytes;
@@ -109,6 +114,17 @@ static inline const plan_actor_t *plan_origin(const plan_actor_t *input)
 // Where the table "a.b.c" is in the warehouse. Fails with ERR_CONFIG.
 MUST_USE const char *plan_table_path(const plan_t *self, const char *name, arena_t *arena,
                                      err_t *err);
+
+// A type that holds the values of both: structs are joined by name, and their fields take nulls.
+// Fails with ERR_CONFIG.
+MUST_USE const type_t *plan_unite_types(arena_t *arena, const type_t *left, const type_t *right,
+                                        err_t *err);
+
+// For a kind's `resolve`, once for an actor: the bytes that `fetch` appends. They are frozen with
+// the plan, so a thawed one does not fetch them again. They last until the plan next reads a file.
+MUST_USE bool plan_remember(const plan_t *self, const plan_actor_t *actor,
+                            bool (*fetch)(const plan_actor_t *actor, buffer_t *out, err_t *err),
+                            span_t *bytes, err_t *err);
 
 static inline bool plan_is_hidden(const char *column)
 {

@@ -3,8 +3,6 @@
 #include "column/ddl.h"
 #include "plan/draft.h"
 
-static const type_t *unite(arena_t *arena, const type_t *left, const type_t *right, err_t *err);
-
 static const type_t *unite_structs(arena_t *arena, const type_t *left, const type_t *right,
                                    err_t *err)
 {
@@ -19,7 +17,7 @@ static const type_t *unite_structs(arena_t *arena, const type_t *left, const typ
             fields[count++] = (field_t){field->name, field->type, true};
             continue;
         }
-        fields[known].type = unite(arena, fields[known].type, field->type, err);
+        fields[known].type = plan_unite_types(arena, fields[known].type, field->type, err);
         if (!fields[known].type) {
             err_prepend(err, "column %s", field->name);
             return NULL;
@@ -28,12 +26,12 @@ static const type_t *unite_structs(arena_t *arena, const type_t *left, const typ
     return type_struct(arena, fields, count);
 }
 
-static const type_t *unite(arena_t *arena, const type_t *left, const type_t *right, err_t *err)
+const type_t *plan_unite_types(arena_t *arena, const type_t *left, const type_t *right, err_t *err)
 {
     if (left->kind == TYPE_STRUCT && right->kind == TYPE_STRUCT)
         return unite_structs(arena, left, right, err);
     if (left->kind == TYPE_ARRAY && right->kind == TYPE_ARRAY) {
-        const type_t *element = unite(arena, left->fields->type, right->fields->type, err);
+        const type_t *element = plan_unite_types(arena, left->fields->type, right->fields->type, err);
         return element ? type_array(arena, element, true) : NULL;
     }
     if (conform_check(right, left, CONFORM_REFUSE_EXTRA, err))
@@ -56,11 +54,11 @@ bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry, err_t *
         const plan_actor_t *input = actor->inputs[i];
         if (input->metadata)
             actor->metadata =
-                actor->metadata ? unite(&self->origin->arena, actor->metadata, input->metadata, err)
+                actor->metadata ? plan_unite_types(&self->origin->arena, actor->metadata, input->metadata, err)
                                 : input->metadata;
         actor->input_schema =
             i == 0 ? input->schema
-                   : unite(&self->origin->arena, actor->input_schema, input->schema, err);
+                   : plan_unite_types(&self->origin->arena, actor->input_schema, input->schema, err);
         if (!actor->input_schema) {
             err_prepend(err, "from: '%s' does not go with the inputs before it", input->name);
             err_append(err, "cast the column in one source's steps");

@@ -174,11 +174,11 @@ static bool follows_on(batch_t *self, size_t index, const piece_t *piece)
     return false;
 }
 
-static void learn_split(file_input_t *input, int64_t read_bytes, const frame_t *chunk)
+static void learn_split(file_input_t *input, int64_t read_bytes, const message_t *chunk)
 {
     if (!chunk || read_bytes < (int64_t)SPLIT_BYTES_MIN / 2)
         return;
-    size_t ideal = (size_t)read_bytes * CHUNK_BYTES / chunk->size;
+    size_t ideal = (size_t)read_bytes * CHUNK_BYTES / chunk->payload->size;
     input->split_bytes = MAX_OF(MIN_OF(ideal, SPLIT_BYTES_MAX), SPLIT_BYTES_MIN);
 }
 
@@ -210,7 +210,7 @@ static bool take_in(reading_t *reading, job_t *done, err_t *err)
             break;
         }
     }
-    learn_split(self->input, self->read_bytes - read_before, done->chunk);
+    learn_split(self->input, self->read_bytes - read_before, queue_peek(&done->chunks));
     return true;
 }
 

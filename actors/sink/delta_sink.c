@@ -35,7 +35,8 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
 {
     merge_form_t form = {.written = actor->schema};
     *option = "merge";
-    if (merge_is_wanted(actor) && !merge_form_read(&form, actor, plan->zone, arena, err))
+    if (merge_is_wanted(actor) &&
+        !merge_form_read(&form, actor, actor->schema, plan->zone, arena, err))
         return false;
     actor->table_schema = form.written;
 

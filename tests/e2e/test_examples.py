@@ -25,3 +25,14 @@ def test_orders_example_keeps_every_line_once_and_can_be_shown(pipeline):
 
     shown = pipeline.weir("sql", pipeline.file, "SELECT * FROM bronze_orders").stdout
     assert any("1003" in line and "Zoë" in line for line in shown.splitlines())
+
+
+def test_current_example_reaches_the_last_table_in_one_run(pipeline):
+    outputs = shutil.ignore_patterns("checkpoints", "tables")
+    shutil.copytree(
+        ROOT / "etc/examples/current", pipeline.folder, ignore=outputs, dirs_exist_ok=True
+    )
+    pipeline.run()
+    assert [len(pipeline.rows(f"{stage}_orders")) for stage in ("bronze", "silver")] == [8, 7]
+    rows = pipeline.rows("current_orders", order_by="order_id")
+    assert [(row["order_id"], row["status"]) for row in rows] == [(1, "shipped"), (3, "new")]

@@ -39,16 +39,16 @@ static bool check_sound(const plan_actor_t *sink, const column_t *rows, err_t *e
     return true;
 }
 
-builder_t *merge_batch_new(const plan_actor_t *sink, const column_t *chunks, size_t count,
-                           err_t *err)
+builder_t *merge_batch_new(const plan_actor_t *sink, const type_t *schema, const column_t *chunks,
+                           size_t count, err_t *err)
 {
-    builder_t *self = builder_new(sink->schema);
+    builder_t *self = builder_new(schema);
     arena_t arena = {0};
-    bool ok = count == 0 || conform_check(chunks->type, sink->schema, CONFORM_REFUSE_EXTRA, err);
+    bool ok = count == 0 || conform_check(chunks->type, schema, CONFORM_REFUSE_EXTRA, err);
     for (size_t i = 0; ok && i < count; i++) {
         column_t rows;
         arena_reset(&arena);
-        if (!(ok = conform_column(&arena, &chunks[i], sink->schema, &rows, err)))
+        if (!(ok = conform_column(&arena, &chunks[i], schema, &rows, err)))
             break;
         rows = column_flatten(&arena, &rows);
         builder_append_rows(self, &rows, 0, rows.length);
@@ -68,8 +68,10 @@ bool merge_batch_extend(builder_t *self, builder_t *more, err_t *err)
                        "source a lower maxBytesPerTrigger, and reset it if the batch comes again",
                        (size_t)(MERGE_BATCH_BYTES_MAX / MIB));
     arena_t arena = {0};
-    column_t rows = builder_view(more, &arena);
-    builder_append_rows(self, &rows, 0, rows.length);
+    column_t given = builder_view(more, &arena), rows;
+    bool ok = conform_column(&arena, &given, self->type, &rows, err);
+    if (ok)
+        builder_append_rows(self, &rows, 0, rows.length);
     arena_free(&arena);
-    return true;
+    return ok;
 }

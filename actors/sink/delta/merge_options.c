@@ -14,29 +14,29 @@ const option_t merge_options[] = {
     {0},
 };
 
-static bool read_statement(merge_form_t *self, const plan_actor_t *sink, const json_t *options,
+static bool read_statement(merge_form_t *self, const type_t *schema, const json_t *options,
                            arena_t *arena, err_t *err)
 {
     if (json_object_size(options) > 1)
         return err_set(err, ERR_CONFIG, "`sql` says it all; remove the options beside it");
     *self = (merge_form_t){.statement = ast_parse_merge(arena, document_text(options, "sql"), err),
-                           .source = sink->schema,
-                           .written = merge_written_schema(arena, sink->schema, NULL)};
+                           .source = schema,
+                           .written = merge_written_schema(arena, schema, NULL)};
     return self->statement != NULL;
 }
 
-bool merge_form_read(merge_form_t *self, const plan_actor_t *sink, const zone_t *zone,
-                     arena_t *arena, err_t *err)
+bool merge_form_read(merge_form_t *self, const plan_actor_t *sink, const type_t *schema,
+                     const zone_t *zone, arena_t *arena, err_t *err)
 {
     const json_t *options = json_object_get(sink->options, "merge");
     if (json_object_get(options, "sql"))
-        return read_statement(self, sink, options, arena, err);
+        return read_statement(self, schema, options, arena, err);
     merge_keyed_spec_t spec = {
         json_object_get(options, "keys"), json_object_get(options, "sequenceBy"),
         json_object_get(options, "except"), document_text(options, "deleteWhen")};
     if (json_array_size(spec.keys) == 0)
         return err_set(err, ERR_CONFIG, "give either `keys: [COLUMN]` or `sql: STATEMENT`");
-    const merge_keyed_t *keyed = merge_keyed_bind(arena, &spec, sink->schema, zone, err);
+    const merge_keyed_t *keyed = merge_keyed_bind(arena, &spec, schema, zone, err);
     if (keyed)
         *self = (merge_form_t){keyed, keyed->statement, keyed->changes, keyed->written};
     return keyed != NULL;

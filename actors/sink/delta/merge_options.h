@@ -22,6 +22,6 @@ static inline bool merge_has_sequence(const plan_actor_t *sink)
     return json_array_size(json_object_get(json_object_get(sink->options, "merge"), "sequenceBy"));
 }
 
-// The parts of the form live in `arena`. Fails with ERR_CONFIG.
-MUST_USE bool merge_form_read(merge_form_t *self, const plan_actor_t *sink, const zone_t *zone,
-                              arena_t *arena, err_t *err);
+// For rows of `schema`. The parts of the form live in `arena`. Fails with ERR_CONFIG.
+MUST_USE bool merge_form_read(merge_form_t *self, const plan_actor_t *sink, const type_t *schema,
+                              const zone_t *zone, arena_t *arena, err_t *err);

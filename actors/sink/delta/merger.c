@@ -42,7 +42,7 @@ merger_t *merger_new(const plan_t *plan, const plan_actor_t *sink,
     self->site = (merge_site_t){sink->location, plan->zone, sink->threads, compression,
                                 (size_t)document_integer(sink->options, "targetFileSize")};
     self->batch = builder_new(sink->schema);
-    if (!merge_form_read(&self->form, sink, plan->zone, &self->arena, err))
+    if (!merge_form_read(&self->form, sink, sink->schema, plan->zone, &self->arena, err))
         merger_destroy(&self);
     return self;
 }
@@ -130,11 +130,25 @@ static bool prepare_table(merger_t *self, err_t *err)
            delta_table_prepare(self->table, &wish, &self->shape, err) && adopt_table(self, err);
 }
 
-bool merger_prepare(merger_t *self, delta_table_t *table, const delta_shape_t **shape, err_t *err)
+static bool widen(merger_t *self, const type_t *schema, err_t *err)
+{
+    builder_t *narrow = self->batch;
+    const type_t *united = plan_unite_types(&self->arena, narrow->type, schema, err);
+    if (!united || type_equal(united, narrow->type))
+        return united != NULL;
+    self->batch = builder_new(united);
+    bool ok = merge_batch_extend(self->batch, narrow, err) &&
+              merge_form_read(&self->form, self->sink, united, self->site.zone, &self->arena, err);
+    builder_destroy(&narrow);
+    return ok;
+}
+
+bool merger_prepare(merger_t *self, delta_table_t *table, const type_t *schema,
+                    const type_t **united, err_t *err)
 {
     self->table = table;
-    bool ok = prepare_table(self, err);
-    *shape = self->shape;
+    bool ok = widen(self, schema, err) && prepare_table(self, err);
+    *united = self->batch->type;
     return ok;
 }
 
@@ -150,8 +164,9 @@ bool merger_add(merger_t *self, builder_t *rows, err_t *err)
 
 void merger_abandon(merger_t *self)
 {
+    const type_t *schema = self->batch->type;
     builder_destroy(&self->batch);
-    self->batch = builder_new(self->sink->schema);
+    self->batch = builder_new(schema);
 }
 
 static void report_counts(merge_counts_t counts, bool as_text, json_t *out)

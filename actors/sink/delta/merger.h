@@ -13,10 +13,11 @@ MUST_USE merger_t *merger_new(const plan_t *plan, const plan_actor_t *sink,
                               parquet_compression_t compression, err_t *err);
 void merger_destroy(merger_t **self_p);
 
-// As delta_table_prepare, with the columns that the merge writes. ERR_REFUSED if the table does not
-// allow it. The table is borrowed from here on.
-MUST_USE bool merger_prepare(merger_t *self, delta_table_t *table, const delta_shape_t **shape,
-                             err_t *err);
+// As delta_table_prepare, with the columns that the merge writes of such rows. `*united` serves all
+// schemas so far, and lives as long as the merger. ERR_REFUSED if the table does not allow the
+// merge. The table is borrowed from here on.
+MUST_USE bool merger_prepare(merger_t *self, delta_table_t *table, const type_t *schema,
+                             const type_t **united, err_t *err);
 
 // Whether merging two batches at once could give other rows than one after the other.
 bool merger_keeps_batches_apart(const merger_t *self);

@@ -92,9 +92,10 @@ static char *describe(const void *state)
 static bool prepare(void *state, const type_t *schema, const void **layout, err_t *err)
 {
     writer_t *self = state;
+    if (self->merger)
+        return merger_prepare(self->merger, self->table, schema, (const type_t **)layout, err);
     delta_wish_t wish = delta_wish_of(self->actor->spec, schema);
-    bool ok = self->merger ? merger_prepare(self->merger, self->table, &self->shape, err)
-                           : delta_table_prepare(self->table, &wish, &self->shape, err);
+    bool ok = delta_table_prepare(self->table, &wish, &self->shape, err);
     *layout = self->shape;
     return ok;
 }
@@ -260,8 +261,8 @@ const target_t delta_target = {
 static void *copy_rows(void *state, const void *layout, uint32_t worker, const column_t *chunks,
                        size_t count, err_t *err)
 {
-    (void)layout, (void)worker;
-    return merge_batch_new(((writer_t *)state)->actor->spec, chunks, count, err);
+    (void)worker;
+    return merge_batch_new(((writer_t *)state)->actor->spec, layout, chunks, count, err);
 }
 
 static void destroy_rows(void *rows)

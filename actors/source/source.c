@@ -7,6 +7,7 @@
 // 3. A reading outlives its jobs and its sealing, even when its consumer has gone.
 #include "base/clock.h"
 #include "base/fail_point.h"
+#include "base/log.h"
 #include "base/secret.h"
 #include "runtime/steps.h"
 #include "source/driver.h"
@@ -14,6 +15,8 @@
 #include "wire/packed.h"
 
 #include <inttypes.h>
+
+enum { REPLAY_RETRY_MS = 1000, REPLAY_RETRIES_MAX = 30 };
 
 typedef struct source source_t;
 
@@ -30,7 +33,9 @@ typedef struct {
     passage_t passage;
     arena_t own_steps; // holds those of a batch that has a schema of its own
     tally_t tally;
-    json_t *range; // of the last reading
+    json_t *range;    // of the last reading
+    uint32_t retries; // of a side link's replay, in a row
+    int64_t retry_ms;
 } cursor_t;
 
 typedef struct {
@@ -77,12 +82,29 @@ static void fail(source_t *self, const err_t *err)
     self->actor->is_stopping = true;
 }
 
+// What only a consumer that is behind has to read must not cost the others their source.
+static void retry_replay(cursor_t *cursor, const err_t *err)
+{
+    if (cursor->retries == 0)
+        log_warn("%s; trying again for %s", err->text, cursor->outlet->name);
+    cursor->retry_ms =
+        cursor->source->actor->now_ms + (cursor->retries++ > 0 ? REPLAY_RETRY_MS : 0);
+    outlet_restart(cursor->outlet);
+}
+
 static void fail_reading(cursor_t *cursor, const err_t *err)
 {
-    if (cursor == cursor->source->leader || err->kind == ERR_TRANSIENT)
-        fail(cursor->source, err);
-    else
+    source_t *self = cursor->source;
+    bool is_transient = err->kind == ERR_TRANSIENT;
+    if (cursor == self->leader ||
+        (is_transient && cursor->outlet == hub_outlet(self->actor->hub, 0))) {
+        fail(self, err);
+    } else if (is_transient && cursor->retries < REPLAY_RETRIES_MAX) {
+        retry_replay(cursor, err);
+    } else {
+        cursor->retries = 0;
         outlet_refuse(cursor->outlet, err->text);
+    }
 }
 
 static cursor_t *cursor_at(const source_t *self, size_t index)
@@ -270,6 +292,7 @@ static void end_replay(cursor_t *cursor)
     drop_reading(cursor, false);
     err_t err;
     if (cursor->rows == cursor->entry.rows || may_differ) {
+        cursor->retries = 0;
         send_end(cursor, cursor->entry.hash);
         return;
     }
@@ -393,6 +416,8 @@ static void start_reading(source_t *self, cursor_t *cursor)
     cursor->started_ms = self->actor->now_ms;
     if (self->actor->is_stopping) {
         outlet_finish(outlet, OUTCOME_STOPPED);
+    } else if (self->actor->now_ms < cursor->retry_ms) {
+        actor_wake_at(self->actor, cursor->retry_ms);
     } else if (outlet->position.batch < self->ledger.history.batch_count) {
         start_replay(self, cursor);
     } else if (cursor == cursor_at(self, 0)) {

@@ -245,3 +245,12 @@ def test_a_failure_is_told_while_the_source_waits_for_a_consumer(pipeline):
     assert "DIVIDE_BY_ZERO" in run.output
     pipeline.weir("status", pipeline.file, "landing", "--check", expect=1)
     assert run.stop() == 1
+
+
+def test_an_error_in_one_consumers_replay_leaves_the_source_running(pipeline):
+    land(define(pipeline, ["bronze"], {"maxRestarts": 0}), range(2), rows=10)
+    pipeline.run()
+    marker = define(pipeline, restart={"maxRestarts": 0}).arm("source.before_chunk", "EIO")
+    pipeline.run()
+    assert marker.exists()
+    assert_whole(pipeline, 20)

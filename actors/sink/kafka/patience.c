@@ -84,7 +84,7 @@ bool patience_endure(patience_t *self, err_t *err)
 bool patience_recover(patience_t *self)
 {
     if (self->since_ms != CLOCK_NEVER)
-        post(self, &(err_t){ERR_NONE});
+        post(self, &(err_t){.kind = ERR_NONE});
     self->since_ms = CLOCK_NEVER;
     return true;
 }

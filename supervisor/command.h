@@ -28,6 +28,10 @@ typedef enum {
     FLAG_LIMIT,
     FLAG_SPARK_CHECKPOINT,
     FLAG_SPARK_SOURCE,
+    FLAG_PIPELINE,
+    FLAG_RETAIN,
+    FLAG_FORCE,
+    FLAG_DRY_RUN,
     FLAG_COUNT,
 } flag_t;
 
@@ -37,6 +41,7 @@ typedef struct {
     size_t actor_count;
     const plan_actor_t *actor; // the first of them, or NULL
     const char *text;          // the operand that names neither a pipeline nor an actor
+    const char *action;        // the operand ACTION
     // The value of each flag: NULL if it was not given, and "" for one that takes none.
     const char *flags[FLAG_COUNT];
     // Its status, if the command follows the run and one answers. `plan` is then the running one.
@@ -57,10 +62,19 @@ exit_status_t command_reload(const invocation_t *invocation);
 exit_status_t command_reset(const invocation_t *invocation);
 exit_status_t command_skip(const invocation_t *invocation);
 exit_status_t command_adopt(const invocation_t *invocation);
+exit_status_t command_table(const invocation_t *invocation);
 exit_status_t command_actor(const invocation_t *invocation);
 
 // Prints the error on standard error, and gives the status that its kind calls for.
 exit_status_t command_fail(const err_t *err);
+
+// Asks on the terminal whether to go on, unless --yes was given.
+MUST_USE bool command_confirm(const invocation_t *invocation, err_t *err);
+
+// The folder of a pipeline's table. A sink's own name stands for its table, unless the warehouse
+// has a table of that name.
+MUST_USE const char *command_locate_table(const plan_t *plan, const char *name, arena_t *arena,
+                                          err_t *err);
 
 // Fails if the checkpoint is closed to this user, who would take a running pipeline for a new one.
 MUST_USE bool command_can_see(const plan_t *plan, err_t *err);

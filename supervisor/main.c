@@ -49,6 +49,7 @@ static exit_status_t run_command(const usage_t *usage)
 {
     err_t err;
     invocation_t invocation = {.text = usage->text,
+                               .action = usage->action,
                                .actors = NEW(const plan_actor_t *, usage->actor_count + 1)};
     memcpy(invocation.flags, usage->flags, sizeof invocation.flags);
     plan_t *plan = usage->pipeline ? load_plan(usage, &invocation.run_id, &err) : NULL;

@@ -148,23 +148,12 @@ static bool is_edited_while_running(const plan_t *plan)
     return is_edited;
 }
 
-static bool confirm(buffer_t *account, bool is_granted, err_t *err)
+static bool confirm(buffer_t *account, const invocation_t *invocation, err_t *err)
 {
     char *rest = buffer_text(account);
     for (const char *line; (line = strsep(&rest, "\n")) && *line;)
         print_line(stdout, "%s", line);
-    fflush(stdout);
-    if (is_granted)
-        return true;
-    if (!isatty(STDIN_FILENO))
-        return err_set(err, ERR_CONFIG,
-                       "nothing was changed, since there is no terminal to ask on; add --yes");
-    fputs("Go on? [y/N] ", stderr);
-    char answer[16] = "";
-    if (fgets(answer, sizeof answer, stdin))
-        answer[strcspn(answer, "\r\n")] = '\0';
-    return option_find_choice("y|yes", answer).size > 0 ||
-           err_set(err, ERR_REFUSED, "nothing was changed");
+    return command_confirm(invocation, err);
 }
 
 static bool reset_target(const request_t *self, const plan_actor_t *sink, err_t *err)
@@ -204,7 +193,7 @@ exit_status_t command_reset(const invocation_t *invocation)
     if (reloads)
         buffer_append_text(
             &account, "The edits in the pipeline file will be applied too, as by 'weir reload'.\n");
-    ok = ok && confirm(&account, invocation->flags[FLAG_YES], &err);
+    ok = ok && confirm(&account, invocation, &err);
     buffer_free(&account);
     if (!ok)
         return command_fail(&err);

@@ -18,7 +18,6 @@ typedef struct {
     buffer_t text;
 } printer_t;
 
-// A sink's own name stands for its table, unless the warehouse has a table of that name.
 static const char *locate_table(const void *context, const char *name, arena_t *arena, err_t *err)
 {
     const plan_t *plan = context;
@@ -29,12 +28,7 @@ static const char *locate_table(const void *context, const char *name, arena_t *
                   name);
         return NULL;
     }
-    const char *path = plan_table_path(plan, name, arena, err);
-    const plan_actor_t *actor = plan_find_actor(plan, name);
-    bool is_sink = actor && actor->kind->role == PLAN_SINK && actor->location;
-    if (path && is_sink && access(arena_printf(arena, "%s/_delta_log", path), F_OK) != 0)
-        return actor->location;
-    return path;
+    return command_locate_table(plan, name, arena, err);
 }
 
 static bool print_page(printer_t *self, err_t *err)

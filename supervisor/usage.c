@@ -60,6 +60,14 @@ static const command_t commands[] = {
     {"sql", command_sql, "[PIPELINE] QUERY", TAKES(FLAG_FORMAT),
      .summary = "Run a SELECT over Delta tables",
      .details = "Reads delta.`PATH`, or with a pipeline its tables by name. See docs/sql.md.\n"},
+    {"table", command_table, "ACTION TABLE",
+     TAKES(FLAG_PIPELINE) | TAKES(FLAG_FORMAT) | TAKES(FLAG_LIMIT) | TAKES(FLAG_RETAIN) |
+         TAKES(FLAG_FORCE) | TAKES(FLAG_DRY_RUN) | TAKES(FLAG_YES),
+     .summary = "Show a Delta table's history, optimize it or vacuum it",
+     .details = "TABLE is its folder, or with --pipeline its name. ACTION is one of:\n"
+                "  history   lists the versions, newest first (--format, --limit)\n"
+                "  optimize  merges small files, on all cores; safe beside writers and streams\n"
+                "  vacuum    lists the files that are no longer needed, asks, and deletes them\n"},
     {"actor", command_actor, "PIPELINE ACTOR", TAKES(FLAG_AVAILABLE_NOW),
      .summary = "Run one actor, with no supervisor",
      .details = "For a container or a service manager, which then does the restarting. Start each\n"
@@ -88,8 +96,17 @@ static const struct {
     [FLAG_JSON] = {"--json", .help = "Print JSON, in the shape of Spark's StreamingQuery"},
     [FLAG_SPARK_CHECKPOINT] = {"--spark-checkpoint", "The job's checkpointLocation", "DIR"},
     [FLAG_SPARK_SOURCE] = {"--spark-source", "Which of the job's sources, if several fit", "N"},
-    [FLAG_LIMIT] = {"--limit", "The most rows to print; 20 by default", "N"},
+    [FLAG_PIPELINE] = {"--pipeline", "The pipeline that names or reads the table", "PIPELINE"},
+    [FLAG_RETAIN] = {"--retain", "How long removed files are kept, as in '30 days'", "INTERVAL"},
+    [FLAG_FORCE] = {"--force", .help = "Allow a retention that is too short to be safe"},
+    [FLAG_DRY_RUN] = {"--dry-run", .help = "Only list what would be deleted"},
+    [FLAG_LIMIT] = {"--limit", "The most rows to print; a preview has 20 by default", "N"},
 };
+
+const char *usage_flag_name(flag_t flag)
+{
+    return flags[flag].name;
+}
 
 static void print_help(void)
 {
@@ -240,6 +257,8 @@ static bool assign_operands(usage_t *self, char **given, size_t count, err_t *er
         if (names_actors(word)) {
             self->actors = given;
             self->actor_count = taken;
+        } else if (is_operand(word, "ACTION")) {
+            self->action = *given;
         } else if (taken > 0) {
             *(is_operand(word, "PIPELINE") ? &self->pipeline : &self->text) = *given;
         }
@@ -273,6 +292,7 @@ static bool read_arguments(usage_t *self, char **words, err_t *err)
             return false;
         }
     }
+    self->pipeline = self->flags[FLAG_PIPELINE];
     return assign_operands(self, words, count, err);
 }
 

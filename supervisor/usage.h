@@ -8,7 +8,7 @@ typedef struct {
     const char *name;
     exit_status_t (*run)(const invocation_t *invocation);
     // As help shows them: "PIPELINE [ACTOR...]", "[PIPELINE] QUERY". ACTOR and SOURCE name actors,
-    // and any other word but PIPELINE becomes the invocation's `text`.
+    // and any other word but PIPELINE and ACTION becomes the invocation's `text`.
     const char *operands;
     uint64_t flags; // TAKES() of each that it takes
     // Goes by the plan that is running, if one is, and then needs only the file's top level.
@@ -22,9 +22,11 @@ typedef struct {
     const char *pipeline;
     char **actors;
     size_t actor_count;
-    const char *text;
+    const char *action, *text;
     const char *flags[FLAG_COUNT];
 } usage_t;
+
+const char *usage_flag_name(flag_t flag);
 
 // Reorders `arguments`, which the result borrows. Fails with ERR_CONFIG.
 MUST_USE bool usage_parse(char **arguments, usage_t *usage, err_t *err);

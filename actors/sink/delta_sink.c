@@ -27,6 +27,9 @@ static const option_t options[] = {
      .help = "How data files are compressed."},
     {"targetFileSize", OPTION_BYTES, "256 MiB", .min = 1, .max = INT64_MAX,
      .help = "A data file that reaches this size is followed by another."},
+    {"autoCompact", OPTION_FLAG, "true",
+     .help = "Whether the table's small files are merged as the sink runs; see "
+             "[compaction](delta.md#compaction)."},
     {0},
 };
 

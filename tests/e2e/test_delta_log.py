@@ -232,8 +232,8 @@ def test_new_columns_leave_the_rest_of_the_metadata_whole(log, table):
         ({"properties": {"delta.appendOnly": "maybe"}}, "config.*delta.appendOnly.*maybe"),
         ({"properties": {"delta.checkpointInterval": "0"}}, "config.*checkpointInterval"),
         ({"properties": {"delta.logRetentionDuration": "1 month"}}, "config.*interval"),
-        ({"properties": {"delta.columnMapping.mode": "name"}}, "config.*columnMapping"),
-        ({"properties": {"delta.constraints.c": "id > 0"}}, "config.*checkConstraints"),
+        ({"properties": {"delta.columnMapping.mode": "name"}}, "refused.*columnMapping"),
+        ({"properties": {"delta.constraints.c": "id >"}}, "config.*PARSE_SYNTAX"),
         ({"properties": {"delta.feature.rowTraking": "supported"}}, "config.*mean 'rowTracking'"),
     ],
 )
@@ -309,7 +309,6 @@ def nested(**marks):
 @pytest.mark.parametrize(
     ("feature", "active"),
     [
-        ("checkConstraints", metadata(configuration={"delta.constraints.c": "id > 0"})),
         ("columnMapping", metadata(configuration={"delta.columnMapping.mode": "id"})),
         ("icebergCompatV2", metadata(configuration={"delta.enableIcebergCompatV2": "true"})),
         ("invariants", nested(**{"delta.invariants": "{}"})),
@@ -336,7 +335,8 @@ def test_a_feature_is_refused_only_while_it_is_in_use(log, table, feature, activ
         ([protocol(writers=["teleport"]), metadata()], "teleport"),
         ([{"protocol": {"minReaderVersion": 1, "minWriterVersion": 8}}, metadata()], "Version 8"),
         ([protocol(), metadata(field("id"), field("s", struct()))], "`s`.*no fields"),
-        ([protocol(), nested(__CHAR_VARCHAR_TYPE_STRING="varchar(3)")], "`x`.*VARCHAR"),
+        ([protocol(), nested(__CHAR_VARCHAR_TYPE_STRING="array<char(3)>")], "`x`.*VARCHAR"),
+        ([protocol(), metadata(configuration={"delta.constraints.c": "odd(id)"})], "constraint c"),
     ],
 )
 def test_what_weir_lacks_is_refused_by_name(log, table, actions, error):

@@ -32,7 +32,8 @@ static json_t *call_prepare(driver_t *self, const json_t *request, err_t *err)
     const char *ddl = document_text(request, "schema");
     delta_wish_t wish = {ddl_parse_schema(&self->arena, (span_t){ddl, strlen(ddl)}, err),
                          json_object_get(request, "partition_by"),
-                         json_object_get(request, "properties"), document_flag(request, "merge")};
+                         json_object_get(request, "properties"),
+                         .merge_schema = document_flag(request, "merge")};
     bool ok = wish.schema && delta_table_prepare(self->table, &wish, &self->shape, err);
     return ok ? describe(self) : NULL;
 }

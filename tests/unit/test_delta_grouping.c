@@ -88,7 +88,7 @@ static void rows_share_a_partition_exactly_if_they_share_its_values(void **state
         const type_t *schema = ddl_parse_schema(&arena, (span_t){ddl, sizeof ddl - 1}, &err);
         uint32_t width = schema->field_count, first = unit_below(&random, width), total = 0;
         uint32_t partitions[] = {first, (first + 3) % width, (first + 5) % width};
-        delta_shape_t shape = {schema, partitions, 1 + unit_below(&random, 3), NULL};
+        delta_shape_t shape = {schema, partitions, 1 + unit_below(&random, 3), .properties = NULL};
         uint32_t distinct = round % 2 ? 3 : 500;
         column_t chunks[CHUNKS];
         for (int i = 0; i < CHUNKS; i++) {

@@ -66,7 +66,7 @@ static bool check_shape(const delta_table_t *self, const delta_shape_t *shape, e
         return err_set(err, ERR_TRANSIENT, "another writer has changed the table's columns");
     if (!has_same_partitions(shape, json_object_get(self->head.metadata, "partitionColumns")))
         return err_set(err, ERR_TRANSIENT, "another writer has changed the table's partitions");
-    return true;
+    return delta_shape_check_rules(self, shape, err);
 }
 
 // -1 if its statistics do not say.

@@ -60,12 +60,9 @@ static bool write_head(output_t *self, const delta_head_t *head, arena_t *arena,
 // VACUUM relies on the removes that are younger than this. If in doubt, all are kept.
 static int64_t oldest_remove_ms(const delta_head_t *head)
 {
-    const char *text =
-        document_text(delta_head_properties(head), "delta.deletedFileRetentionDuration");
-    int64_t retention_ms;
-    if (!delta_interval_parse(text ? text : "interval 1 week", &retention_ms))
-        return INT64_MIN;
-    return clock_wall_ms() - retention_ms;
+    return clock_wall_ms() - delta_property_interval_ms(delta_head_properties(head),
+                                                        DELTA_FILE_RETENTION,
+                                                        DELTA_FILE_RETENTION_MS);
 }
 
 static bool write_files(output_t *self, delta_walk_t *walk, err_t *err)

@@ -26,8 +26,9 @@ struct delta_table {
     int64_t restore;    // the version of another writer's RESTORE, or -1
     err_t failure;      // set if the head was left half changed
 
-    arena_t arena;  // holds the path and the shapes
-    json_t *shaped; // keeps the properties of the shapes alive
+    arena_t arena;                 // holds the path and the shapes
+    json_t *shaped;                // keeps the properties of the shapes alive
+    const delta_shape_t *prepared; // the newest that delta_table_prepare gave, or NULL
 };
 
 // Reads the table afresh.
@@ -55,6 +56,13 @@ MUST_USE delta_draft_fn delta_draft_append;
 // does so again and asks for another draft.
 MUST_USE bool delta_commit(delta_table_t *self, delta_draft_fn *draft, const void *context,
                            err_t *err);
+
+// The shape of the head, without rules. It lives as long as the table.
+delta_shape_t *delta_shape_take(delta_table_t *self);
+
+// ERR_TRANSIENT unless the head has the shape's column mapping, and its rules if it has any.
+MUST_USE bool delta_shape_check_rules(const delta_table_t *self, const delta_shape_t *shape,
+                                      err_t *err);
 
 // Whether the protocol, the properties and the columns all let weir add files.
 MUST_USE bool delta_table_check_writable(const delta_table_t *self, err_t *err);

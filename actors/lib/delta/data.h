@@ -14,8 +14,9 @@ typedef struct delta_encoded delta_encoded_t;
 typedef struct delta_files delta_files_t;
 
 // Fits the chunks, which share one schema that was prepared for `shape`, to the table: columns by
-// name, missing ones null, narrower ones widened. Then splits them by partition and encodes a row
-// group for each. A null where the table forbids one is ERR_REFUSED. Borrows only `shape`.
+// name, narrower ones widened, missing ones generated, defaulted or null. Then splits them by
+// partition and encodes a row group for each. A row that breaks a constraint, or has a null where
+// the table forbids one, is ERR_REFUSED. Borrows only `shape`.
 MUST_USE delta_encoded_t *delta_encode(const delta_shape_t *shape, parquet_encoder_t *encoder,
                                        const column_t *chunks, size_t chunk_count, err_t *err);
 void delta_encoded_destroy(delta_encoded_t **self_p);

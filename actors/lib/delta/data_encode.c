@@ -3,6 +3,7 @@
 #include "delta/data_encoded.h"
 #include "delta/grouping.h"
 #include "delta/partition.h"
+#include "delta/rules.h"
 
 typedef struct {
     const delta_shape_t *shape;
@@ -18,6 +19,7 @@ static bool fit_chunks(encoding_t *self, const column_t *chunks, size_t chunk_co
 {
     arena_t *arena = &self->arena;
     const type_t *schema = self->shape->schema;
+    const delta_rules_t *rules = self->shape->rules;
     if (chunk_count > 0 && !conform_check(chunks->type, schema, CONFORM_REFUSE_EXTRA, err))
         return false;
     self->fitted = ARENA_NEW(arena, column_t, chunk_count);
@@ -27,8 +29,11 @@ static bool fit_chunks(encoding_t *self, const column_t *chunks, size_t chunk_co
             continue;
         column_t *fitted = &self->fitted[self->chunk_count];
         column_t *stored = &self->stored[self->chunk_count++];
-        if (!conform_column(arena, &chunks[i], schema, fitted, err) ||
-            !conform_column(arena, fitted, self->stored_schema, stored, err))
+        if (!conform_column(arena, &chunks[i], schema, fitted, err))
+            return false;
+        if (rules && !delta_rules_apply(rules, arena, chunks[i].type, fitted, err))
+            return err_hint(err, "correct such rows or filter them out, or change the table");
+        if (!conform_column(arena, fitted, self->stored_schema, stored, err))
             return false;
         if (!conform_check_nulls(arena, fitted, err))
             return err_hint(err, "give such rows a value, or let the table's column hold nulls");

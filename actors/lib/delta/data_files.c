@@ -7,6 +7,7 @@
 #include "base/fail_point.h"
 #include "base/id.h"
 #include "delta/data_encoded.h"
+#include "delta/mapping.h"
 #include "delta/partition.h"
 #include "delta/statistics.h"
 #include "store/store.h"
@@ -30,6 +31,7 @@ struct delta_files {
     arena_t arena;
     const char *table_path, *extension;
     const delta_shape_t *shape;
+    delta_physical_t physical;
     statistics_plan_t statistics;
     size_t target_bytes;
     buffer_t partitions; // of partition_t
@@ -53,6 +55,9 @@ delta_files_t *delta_files_new(const char *table_path, const delta_shape_t *shap
     self->shape = shape;
     self->statistics =
         statistics_plan(arena, partition_stored_schema(arena, shape), shape->properties);
+    // The columns are chosen by their logical names, and printed under their physical ones.
+    self->physical = delta_mapping_apply(arena, shape->mapping, self->statistics.schema);
+    self->statistics.schema = self->physical.schema;
     self->target_bytes = target_bytes;
     self->places = json_object();
     self->adds = json_array();
@@ -171,7 +176,8 @@ static bool append_group(delta_files_t *self, partition_t *partition, const parq
 {
     self->held_bytes -= held_by(partition);
     if (!partition->footer) {
-        partition->footer = parquet_footer_new(self->statistics.schema);
+        partition->footer = parquet_footer_new(self->physical.schema);
+        parquet_footer_set_ids(partition->footer, self->physical.ids);
         partition->footer_bytes = FOOTER_BYTES + self->statistics.leaf_count * FOOTER_COLUMN_BYTES;
         buffer_append_text(&partition->unwritten, PARQUET_MAGIC);
         partition->size_bytes = partition->unwritten.size;

@@ -65,6 +65,12 @@ static bool print_own_path(const char *table, span_t name, buffer_t *path, err_t
     return ok;
 }
 
+bool delta_deletions_path(const char *table, char storage, span_t name, buffer_t *path, err_t *err)
+{
+    return storage == 'u' ? print_own_path(table, name, path, err)
+                          : delta_uri_resolve(table, name, path, err);
+}
+
 static bool read_stored(const char *path, int64_t offset, size_t size, buffer_t *out, err_t *err)
 {
     store_reader_t *file = store_reader_open(path, err);
@@ -99,8 +105,7 @@ static bool fetch(const char *table, const column_t *parts, uint32_t row, buffer
     if (*storage.data == 'i')
         return decode_z85(name, out, err);
     buffer_t path = {0};
-    bool ok = (*storage.data == 'u' ? print_own_path(table, name, &path, err)
-                                    : delta_uri_resolve(table, name, &path, err)) &&
+    bool ok = delta_deletions_path(table, *storage.data, name, &path, err) &&
               read_stored(buffer_text(&path), offset, (size_t)size, out, err);
     buffer_free(&path);
     return ok;

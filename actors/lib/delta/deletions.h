@@ -5,6 +5,10 @@
 
 typedef struct delta_deletions delta_deletions_t;
 
+// Appends the path of a vector that is not inline, given its storageType and pathOrInlineDv.
+MUST_USE bool delta_deletions_path(const char *table, char storage, span_t name, buffer_t *path,
+                                   err_t *err);
+
 // Loads the vector that a row of a flat `deletionVector` column describes, which is not null.
 MUST_USE delta_deletions_t *delta_deletions_load(const char *table, const column_t *vectors,
                                                  uint32_t row, err_t *err);

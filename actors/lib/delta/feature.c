@@ -41,19 +41,16 @@ static const feature_t features[] = {
     {"inCommitTimestamp", 0, WRITER_LISTS, .property = "delta.enableInCommitTimestamps"},
     // It guards old versions, and weir checkpoints only new ones.
     {"checkpointProtection", 0, .writer = WRITER_LISTS},
-    {"allowColumnDefaults", 0, WRITER_LISTS, .column_key = "CURRENT_DEFAULT",
-     .advice = "remove it with ALTER COLUMN ... DROP DEFAULT"},
+    {"allowColumnDefaults", 0, .writer = WRITER_LISTS},
     {"icebergCompatV1", 0, WRITER_LISTS, "delta.enableIcebergCompatV1", .advice = ELSEWHERE},
     {"icebergCompatV2", 0, WRITER_LISTS, "delta.enableIcebergCompatV2", .advice = ELSEWHERE},
     {"icebergCompatV3", 0, WRITER_LISTS, "delta.enableIcebergCompatV3", .advice = ELSEWHERE},
     {"appendOnly", 0, 2, .property = "delta.appendOnly"},
-    {"invariants", 0, 2, .column_key = "delta.invariants", .advice = ELSEWHERE},
-    {"checkConstraints", 0, 3, "delta.constraints.",
-     .advice = "remove it with ALTER TABLE ... DROP CONSTRAINT"},
+    {"invariants", 0, .writer = 2},
+    {"checkConstraints", 0, 3, .property = "delta.constraints."},
     {"changeDataFeed", 0, 4, .property = "delta.enableChangeDataFeed"},
-    {"generatedColumns", 0, 4, .column_key = "delta.generationExpression", .advice = ELSEWHERE},
-    {"columnMapping", 2, 5, "delta.columnMapping.mode",
-     .advice = "set that property to none, or " ELSEWHERE},
+    {"generatedColumns", 0, .writer = 4},
+    {"columnMapping", 2, 5, .property = "delta.columnMapping.mode"},
     {"identityColumns", 0, 6, .column_key = "delta.identity.", .advice = ELSEWHERE},
 };
 
@@ -135,12 +132,6 @@ bool delta_features_check_use(const json_t *properties, const json_t *schema, er
                            column ? "column" : "property", column ? column : property,
                            feature->name, feature->advice);
     }
-    const char *limited = delta_schema_find_marked(schema, "__CHAR_VARCHAR_TYPE_STRING");
-    if (limited)
-        return err_set(err, ERR_REFUSED,
-                       "column `%s` is a CHAR or VARCHAR, whose length weir does not enforce; "
-                       "change its type to STRING",
-                       limited);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "delta/partition.h"
 #include "column/text.h"
 #include "column/utf8.h"
+#include "delta/mapping.h"
 #include "delta/moment.h"
 
 #include <inttypes.h>
@@ -64,7 +65,7 @@ json_t *partition_values(const delta_shape_t *shape, const column_t *rows, uint3
             values = NULL;
             break;
         }
-        json_object_set_new(values, field->name,
+        json_object_set_new(values, delta_mapping_name(shape->mapping, field->name),
                             text.size > 0 ? json_stringn_nocheck(text.data, text.size)
                                           : json_null());
     }
@@ -103,7 +104,8 @@ void partition_print_folder(const delta_shape_t *shape, const json_t *values, bu
 {
     size_t first = out->size;
     for (uint32_t i = 0; i < shape->partition_count; i++) {
-        const char *name = shape->schema->fields[shape->partitions[i]].name;
+        const char *name =
+            delta_mapping_name(shape->mapping, shape->schema->fields[shape->partitions[i]].name);
         const json_t *value = json_object_get(values, name);
         size_t start = out->size;
         if (*name == '_' || *name == '.')

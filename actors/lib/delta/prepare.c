@@ -5,10 +5,14 @@
 #include "column/ddl.h"
 #include "delta/commit.h"
 #include "delta/feature.h"
+#include "delta/mapping.h"
 #include "delta/property.h"
+#include "delta/rule_text.h"
+#include "delta/rules.h"
 #include "delta/schema.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
 static bool check_partitions(const type_t *schema, const json_t *names, err_t *err)
 {
@@ -65,7 +69,9 @@ typedef struct {
     json_t *metadata;
     json_t *properties; // a member of `metadata`
     json_t *protocol;
+    json_t *schema_json;
     const type_t *schema;
+    json_t *rule_text;
     bool has_new_columns;
     arena_t arena;
 } plan_t;
@@ -81,10 +87,8 @@ static json_t *dumped(const json_t *json)
 // Consumes `schema`.
 static bool set_schema(plan_t *plan, json_t *schema, err_t *err)
 {
-    if (plan->has_new_columns)
-        json_object_set_new(plan->metadata, "schemaString", dumped(schema));
+    plan->schema_json = schema;
     plan->schema = delta_schema_parse(&plan->arena, schema, err);
-    json_decref(schema);
     return plan->schema != NULL;
 }
 
@@ -123,19 +127,26 @@ static bool check_same_partitions(const delta_head_t *head, const json_t *wished
     return false;
 }
 
-// The rows must have a field for each that the table will not leave null.
-static bool check_required(const type_t *rows, const type_t *table, err_t *err)
+static bool is_filled(const json_t *rule_text, const char *column)
+{
+    return json_object_get(json_object_get(rule_text, "generated"), column) ||
+           json_object_get(json_object_get(rule_text, "defaults"), column);
+}
+
+// The rows must have a field for each that the table will neither fill nor leave null.
+static bool check_required(const type_t *rows, const type_t *table, const json_t *rule_text,
+                           err_t *err)
 {
     uint32_t next = 0;
     for (uint32_t i = 0; i < table->field_count; i++) {
         const field_t *field = &table->fields[i];
         int position = conform_find_field(rows, field->name, &next);
-        if (position < 0 && !field->nullable)
+        if (position < 0 && !field->nullable && !is_filled(rule_text, field->name))
             return err_set(err, ERR_REFUSED,
                            "the table's column `%s` is NOT NULL, and the rows lack it; add it to "
                            "the rows, or allow nulls in it",
                            field->name);
-        if (position >= 0 && !check_required(rows->fields[position].type, field->type, err))
+        if (position >= 0 && !check_required(rows->fields[position].type, field->type, NULL, err))
             return false;
     }
     return true;
@@ -162,7 +173,7 @@ static bool plan_columns(plan_t *plan, const delta_table_t *table, const delta_w
         return false;
     if (!conform_check(wish->schema, plan->schema, CONFORM_REFUSE_EXTRA, err))
         return !wish->merge_schema && err_hint(err, "set mergeSchema: true to add it to the table");
-    return check_required(wish->schema, plan->schema, err);
+    return true;
 }
 
 static bool is_turned_on(const plan_t *plan, const delta_table_t *table, const char *name)
@@ -231,6 +242,66 @@ static bool plan_properties(plan_t *plan, delta_table_t *table, const delta_wish
            plan_row_tracking(plan, table, err);
 }
 
+static const char *mapping_mode(const json_t *properties)
+{
+    const char *mode = document_text(properties, DELTA_MAPPING_MODE);
+    return mode ? mode : "none";
+}
+
+static bool plan_mapping(plan_t *plan, const delta_head_t *head, err_t *err)
+{
+    const char *mode = mapping_mode(delta_head_properties(head));
+    if (head->version >= 0 && strcasecmp(mode, mapping_mode(plan->properties)) != 0)
+        return err_set(err, ERR_REFUSED,
+                       "the table's " DELTA_MAPPING_MODE " is '%s', and weir sets it only on a new "
+                       "table; change it with Spark, or leave it out of tableProperties",
+                       mode);
+    if (!plan->has_new_columns)
+        return true;
+    delta_mapping_assign(plan->schema_json, plan->properties);
+    json_object_set_new(plan->metadata, "schemaString", dumped(plan->schema_json));
+    return delta_mapping_check(plan->schema_json, plan->properties, err);
+}
+
+typedef struct {
+    const delta_wish_t *wish;
+    delta_file_set_t *passed; // by the new constraints, so that a lost race reads only new files
+} request_t;
+
+static bool check_present_rows(plan_t *plan, const delta_table_t *table, const request_t *request,
+                               err_t *err)
+{
+    json_t *changed = json_object(), *value;
+    const char *name;
+    json_object_foreach (plan->properties, name, value) {
+        if (!json_equal(value, json_object_get(delta_head_properties(&table->head), name)))
+            json_object_set(changed, name, value);
+    }
+    json_t *text = delta_rule_text(NULL, changed, err);
+    bool ok = true;
+    if (json_object_size(json_object_get(text, "checks")) > 0) {
+        const delta_rules_t *rules =
+            delta_rules_new(&plan->arena, plan->schema, text, request->wish->zone, err);
+        ok = rules && (delta_rules_check_table(rules, table->path, table->head.version,
+                                               request->passed, err) ||
+                       err_context(err, "a new constraint must hold for the table's present rows"));
+    }
+    json_decref(text);
+    json_decref(changed);
+    return ok;
+}
+
+static bool plan_rules(plan_t *plan, const delta_table_t *table, const request_t *request,
+                       err_t *err)
+{
+    const delta_wish_t *wish = request->wish;
+    plan->rule_text = delta_rule_text(plan->schema_json, plan->properties, err);
+    return plan->rule_text &&
+           delta_rules_new(&plan->arena, plan->schema, plan->rule_text, wish->zone, err) &&
+           check_required(wish->schema, plan->schema, plan->rule_text, err) &&
+           (table->head.version < 0 || check_present_rows(plan, table, request, err));
+}
+
 // Readers must know from which version on the timestamps inside the commits count.
 static void note_first_timestamp(plan_t *plan, const delta_table_t *table, const json_t *info)
 {
@@ -271,38 +342,49 @@ static bool draft_changes(plan_t *plan, delta_table_t *table, json_t *actions, e
 
 static bool draft_wish(delta_table_t *self, const void *context, json_t *actions, err_t *err)
 {
-    const delta_wish_t *wish = context;
+    const request_t *request = context;
+    const delta_wish_t *wish = request->wish;
     plan_t plan = {0};
     bool ok = (self->head.version < 0 ? plan_new_table(&plan, wish, err)
                                       : plan_columns(&plan, self, wish, err)) &&
-              plan_properties(&plan, self, wish, err) && draft_changes(&plan, self, actions, err);
+              plan_properties(&plan, self, wish, err) && plan_mapping(&plan, &self->head, err) &&
+              plan_rules(&plan, self, request, err) && draft_changes(&plan, self, actions, err);
     json_decref(plan.metadata);
     json_decref(plan.protocol);
+    json_decref(plan.schema_json);
+    json_decref(plan.rule_text);
     arena_free(&plan.arena);
     return ok;
 }
 
-static const delta_shape_t *copy_shape(delta_table_t *self)
+static bool take_shape(delta_table_t *self, const zone_t *zone, err_t *err)
 {
-    const json_t *names = json_object_get(self->head.metadata, "partitionColumns");
-    uint32_t count = (uint32_t)json_array_size(names);
-    uint32_t *partitions = ARENA_NEW(&self->arena, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++)
-        partitions[i] = (uint32_t)type_find_field(self->head.schema,
-                                                  json_string_value(json_array_get(names, i)));
-    json_t *properties = json_deep_copy(delta_head_properties(&self->head));
-    json_array_append_new(self->shaped, properties);
-    delta_shape_t shape = {type_copy(&self->arena, self->head.schema), partitions, count,
-                           properties};
-    return arena_copy(&self->arena, &shape, sizeof shape);
+    // Files of earlier shapes may be committed along with those of this one.
+    if (self->prepared && !delta_shape_check_rules(self, self->prepared, err))
+        return false;
+    const delta_head_t *head = &self->head;
+    json_t *text = delta_rule_text(head->schema_json, delta_head_properties(head), err);
+    if (!text)
+        return false;
+    json_array_append_new(self->shaped, text);
+    delta_shape_t *shape = delta_shape_take(self);
+    shape->rule_text = text;
+    shape->rules = delta_rules_new(&self->arena, shape->schema, text, zone, err);
+    self->prepared = shape;
+    return shape->rules != NULL;
 }
 
 bool delta_table_prepare(delta_table_t *self, const delta_wish_t *wish, const delta_shape_t **shape,
                          err_t *err)
 {
     WEIR_ASSERT(wish->schema);
-    if (!delta_wish_check(wish, err) || !delta_commit(self, draft_wish, wish, err))
+    delta_file_set_t passed = {0};
+    bool ok = delta_wish_check(wish, err) &&
+              delta_commit(self, draft_wish, &(request_t){wish, &passed}, err) &&
+              take_shape(self, wish->zone, err);
+    delta_file_set_free(&passed);
+    if (!ok)
         return false;
-    *shape = copy_shape(self);
+    *shape = self->prepared;
     return true;
 }

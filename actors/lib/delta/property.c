@@ -3,7 +3,10 @@
 #include "base/option.h"
 #include "base/suggest.h"
 #include "delta/feature.h"
+#include "delta/rule_text.h"
+#include "expr/ast.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -104,6 +107,13 @@ bool delta_interval_parse(const char *text, int64_t *interval_ms)
     return true;
 }
 
+int64_t delta_property_interval_ms(const json_t *properties, const char *name, int64_t default_ms)
+{
+    const char *text = document_text(properties, name);
+    int64_t interval_ms = default_ms;
+    return !text || delta_interval_parse(text, &interval_ms) ? interval_ms : INT64_MAX;
+}
+
 static json_t *check_interval(const char *text, err_t *err)
 {
     int64_t interval_ms;
@@ -140,6 +150,25 @@ static bool check_known(json_t *checked, const char *name, const char *text, err
     return err_hint(err, "start your own properties with something other than 'delta.'");
 }
 
+static bool check_syntax(const char *sql, err_t *err)
+{
+    arena_t arena = {0};
+    bool ok = ast_parse_expression(&arena, sql, err) != NULL;
+    arena_free(&arena);
+    return ok;
+}
+
+// Spark finds a constraint only under a name in lower case.
+static bool check_constraint(json_t *checked, const char *name, json_t *sql, err_t *err)
+{
+    char *lower = memory_printf("%s", name);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((uint8_t)*at);
+    json_object_set(checked, lower, sql);
+    free(lower);
+    return check_syntax(json_string_value(sql), err);
+}
+
 static bool check_one(json_t *checked, const char *name, json_t *value, err_t *err)
 {
     const char *text = json_string_value(value);
@@ -150,7 +179,9 @@ static bool check_one(json_t *checked, const char *name, json_t *value, err_t *e
             return err_set(err, ERR_CONFIG, "expected 'supported', not '%s'", text);
         if (!delta_feature_check_wish(name + strlen(DELTA_FEATURE_PREFIX), err))
             return false;
-    } else if (starts_with(name, "delta.") && !starts_with(name, "delta.constraints.")) {
+    } else if (starts_with(name, DELTA_CONSTRAINT_PREFIX)) {
+        return check_constraint(checked, name, value, err);
+    } else if (starts_with(name, "delta.")) {
         return check_known(checked, name, text, err);
     }
     json_object_set(checked, name, value);

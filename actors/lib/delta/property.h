@@ -4,6 +4,11 @@
 #include "base/err.h"
 
 #define DELTA_FEATURE_PREFIX "delta.feature."
+#define DELTA_DAY_MS INT64_C(86400000)
+
+// How long a data file outlives its removal, and the default for that.
+#define DELTA_FILE_RETENTION "delta.deletedFileRetentionDuration"
+#define DELTA_FILE_RETENTION_MS (7 * DELTA_DAY_MS)
 
 // A new object with the names and values of `wished`, which may be NULL, spelled as every reader
 // expects them. Fails with ERR_CONFIG.
@@ -17,3 +22,6 @@ bool delta_property_is_on(const json_t *properties, const char *name);
 
 // Reads "interval 1 week" or "2 days 12 hours".
 MUST_USE bool delta_interval_parse(const char *text, int64_t *interval_ms);
+
+// A retention that cannot be read is INT64_MAX, so that everything is kept.
+int64_t delta_property_interval_ms(const json_t *properties, const char *name, int64_t default_ms);

@@ -139,9 +139,9 @@ json_t *delta_schema_print(const type_t *schema)
     return print_type(schema, true);
 }
 
-// Starts at `*next`, so that members asked for in order are found at once.
-static json_t *find_member(const json_t *members, const char *name, size_t *next)
+json_t *delta_schema_find_member(const json_t *json, const char *name, size_t *next)
 {
+    const json_t *members = json_object_get(json, "fields");
     size_t count = json_array_size(members);
     for (size_t tried = 0; tried < count; tried++) {
         json_t *member = json_array_get(members, (*next)++ % count);
@@ -168,12 +168,32 @@ bool delta_schema_merge(json_t *json, const type_t *rows)
     size_t next = 0;
     for (uint32_t i = 0; i < rows->field_count; i++) {
         const field_t *field = &rows->fields[i];
-        json_t *member = find_member(members, field->name, &next);
+        json_t *member = delta_schema_find_member(json, field->name, &next);
         if (!member)
             json_array_append_new(members, print_field(field, false));
         has_grown |= !member || delta_schema_merge(json_object_get(member, "type"), field->type);
     }
     return has_grown;
+}
+
+static void list_fields(const json_t *json, json_t *fields)
+{
+    if (!json_is_object(json))
+        return;
+    const json_t *members = json_object_get(json, "fields");
+    for (size_t i = 0; i < json_array_size(members); i++) {
+        json_array_append(fields, json_array_get(members, i));
+        list_fields(json_array_get(members, i), fields);
+    }
+    for (size_t i = 0; i < COUNT_OF(inner_keys); i++)
+        list_fields(json_object_get(json, inner_keys[i]), fields);
+}
+
+json_t *delta_schema_list_fields(const json_t *json)
+{
+    json_t *fields = json_array();
+    list_fields(json, fields);
+    return fields;
 }
 
 static bool has_key(json_t *object, const char *prefix)

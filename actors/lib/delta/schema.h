@@ -28,5 +28,12 @@ json_t *delta_schema_print(const type_t *schema);
 // there were any.
 bool delta_schema_merge(json_t *json, const type_t *rows);
 
+// The field of a struct with this name in any letter case, or NULL. `*next` starts at 0 and keeps
+// the place, so that fields asked for in order are found at once.
+json_t *delta_schema_find_member(const json_t *json, const char *name, size_t *next);
+
+// A new array of the fields at any depth, each before those inside it.
+json_t *delta_schema_list_fields(const json_t *json);
+
 // The name of a column, at any depth, with a metadata key that starts with `prefix`; or NULL.
 const char *delta_schema_find_marked(const json_t *json, const char *prefix);

@@ -1,6 +1,7 @@
 // delta/table.c: opens a table, and answers questions about its head.
 #include "delta/commit.h"
 #include "delta/feature.h"
+#include "delta/mapping.h"
 #include "delta/walk.h"
 
 enum {
@@ -58,6 +59,7 @@ bool delta_table_check_writable(const delta_table_t *self, err_t *err)
 {
     const delta_head_t *head = &self->head;
     return delta_features_check_known(head->protocol, err) &&
+           delta_mapping_check(head->schema_json, delta_head_properties(head), err) &&
            delta_features_check_use(delta_head_properties(head), head->schema_json, err);
 }
 

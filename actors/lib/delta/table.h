@@ -6,8 +6,10 @@
 #include "base/document.h"
 #include "base/err.h"
 #include "column/type.h"
+#include "column/zone.h"
 
 typedef struct delta_table delta_table_t;
+typedef struct delta_rules delta_rules_t;
 
 // A folder with no log gives a table at version -1. Refuses unknown reader features by name.
 MUST_USE delta_table_t *delta_table_open(const char *path, err_t *err);
@@ -43,6 +45,10 @@ typedef struct {
     const uint32_t *partitions; // positions in `schema`, in the table's order
     uint32_t partition_count;
     const json_t *properties; // an object of strings
+    const json_t *mapping;    // see delta/mapping.h
+    // What new rows must meet. Both are NULL for rows that the table holds already.
+    const delta_rules_t *rules;
+    const json_t *rule_text;
 } delta_shape_t;
 
 typedef struct {
@@ -50,6 +56,7 @@ typedef struct {
     const json_t *partition_by; // an array of names; NULL takes the table's
     const json_t *properties;   // an object of strings to set; may be NULL
     bool merge_schema;          // whether columns that the table lacks, nested ones too, are added
+    const zone_t *zone;         // of constraints and generated columns; NULL for UTC
 } delta_wish_t;
 
 // What can be told of a wish with no table at hand; its schema may be NULL here. Fails with
@@ -59,7 +66,9 @@ MUST_USE bool delta_wish_check(const delta_wish_t *wish, err_t *err);
 // Makes the table ready for such rows: creates it, or commits new columns and properties if there
 // are any, racing other writers as needed. Fails with ERR_REFUSED and a name if the table has a
 // feature that weir cannot honour, other partition columns, or a column whose type differs from the
-// rows' and is no legal widening of it. `*shape` lives as long as the table.
+// rows' and is no legal widening of it. So does a new constraint that present rows violate.
+// Fails with ERR_TRANSIENT if the rules or the mapping of an earlier shape no longer hold. `*shape`
+// lives as long as the table.
 MUST_USE bool delta_table_prepare(delta_table_t *self, const delta_wish_t *wish,
                                   const delta_shape_t **shape, err_t *err);
 

@@ -129,8 +129,8 @@ bool merge_sequences_advance(merge_sequences_t *self, const merge_keyed_t *keyed
                              const column_t *rows, selection_t *in_time, err_t *err)
 {
     const type_t *schema = keyed->sequences;
-    const merge_rule_t *rule =
-        merge_rule_bind(self->arena, keyed->sequencing, schema, schema, self->site->zone, err);
+    const merge_rule_t *rule = merge_rule_bind(self->arena, keyed->sequencing, schema, schema, NULL,
+                                               self->site->zone, err);
     merge_match_t *match = rule && load(self, err) ? merge_match_new(rule, rows, 0, err) : NULL;
     if (!match)
         return false;

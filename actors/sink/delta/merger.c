@@ -70,7 +70,7 @@ static bool has_star(const ast_merge_t *statement)
 static bool bind(merger_t *self, const type_t *target, err_t *err)
 {
     self->rule = merge_rule_bind(&self->arena, self->form.statement, self->form.source, target,
-                                 self->site.zone, err);
+                                 self->shape ? self->shape->rule_text : NULL, self->site.zone, err);
     return self->rule || err_context(err, "merge into %s", self->site.table);
 }
 
@@ -126,6 +126,7 @@ static bool prepare_table(merger_t *self, err_t *err)
                                ? self->form.written
                                : type_copy(&self->arena, self->table->head.schema);
     delta_wish_t wish = delta_wish_of(self->sink, schema);
+    wish.zone = self->site.zone;
     return (!is_new || (bind(self, schema, err) && check_properties(self, wish.properties, err))) &&
            delta_table_prepare(self->table, &wish, &self->shape, err) && adopt_table(self, err);
 }

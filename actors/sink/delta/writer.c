@@ -1,11 +1,11 @@
 // sink/delta/writer.c: writes a sink's rows and positions to its Delta table.
 #include "sink/delta/writer.h"
-#include "base/log.h"
 #include "delta/data.h"
 #include "sink/delta/merge_batch.h"
 #include "sink/delta/merge_options.h"
 #include "sink/delta/merger.h"
 #include "sink/delta/standing.h"
+#include "sink/delta/upkeep.h"
 
 #include <stdio.h>
 
@@ -15,11 +15,11 @@
 #define PARTITIONED_GROUP_BYTES (32 * MIB)
 
 typedef struct {
-    task_t upkeep;
     const actor_t *actor;
     const char *path;
     parquet_compression_t compression;
     parquet_encoder_t **encoders; // one for each of the pool's threads
+    upkeep_t *upkeep;
 
     // The sync thread's.
     delta_table_t *table;
@@ -29,9 +29,6 @@ typedef struct {
     const delta_shape_t *files_shape;
     delta_files_t *files;
     json_t *adds; // of the open commit's files that are finished
-
-    _Atomic int64_t due_checkpoint; // a version, or -1
-    int64_t checkpoint_version;     // of the upkeep that is out
 } writer_t;
 
 delta_wish_t delta_wish_of(const plan_actor_t *sink, const type_t *schema)
@@ -64,7 +61,7 @@ static void *open_writer(actor_t *actor, size_t *group_bytes, err_t *err)
     self->encoders = NEW(parquet_encoder_t *, spec->threads);
     self->standings = NEW(standing_t, spec->input_count);
     self->adds = json_array();
-    self->due_checkpoint = -1;
+    self->upkeep = upkeep_new(actor, self->compression);
     bool is_partitioned = json_array_size(json_object_get(spec->options, "partitionBy")) > 0;
     *group_bytes = is_partitioned ? PARTITIONED_GROUP_BYTES : GROUP_BYTES;
     return self;
@@ -75,6 +72,7 @@ static void close_writer(void *state)
     writer_t *self = state;
     delta_files_destroy(&self->files);
     merger_destroy(&self->merger);
+    upkeep_destroy(&self->upkeep);
     json_decref(self->adds);
     delta_table_destroy(&self->table);
     for (uint32_t i = 0; i < self->actor->spec->threads; i++)
@@ -95,6 +93,7 @@ static bool prepare(void *state, const type_t *schema, const void **layout, err_
     if (self->merger)
         return merger_prepare(self->merger, self->table, schema, (const type_t **)layout, err);
     delta_wish_t wish = delta_wish_of(self->actor->spec, schema);
+    wish.zone = self->actor->plan->zone;
     bool ok = delta_table_prepare(self->table, &wish, &self->shape, err);
     *layout = self->shape;
     return ok;
@@ -187,8 +186,8 @@ static bool commit_to_log(writer_t *self, const advance_t *inputs, err_t *err)
     bool ok = commit.txn_count == 0 ||
               (self->merger ? merger_commit(self->merger, &commit, self->adds, err)
                             : delta_table_append(self->table, &commit, err));
-    if (ok && commit.txn_count > 0 && delta_table_claim_checkpoint(self->table))
-        self->due_checkpoint = delta_table_version(self->table);
+    if (ok && commit.txn_count > 0)
+        upkeep_note_commit(self->upkeep, self->table, self->adds);
     json_decref(info);
     free(txns);
     free(app_ids);
@@ -222,24 +221,9 @@ static bool commit(void *state, const advance_t *inputs, changes_t *changes, int
     return true;
 }
 
-// A table without a log checkpoint is only slower to open, so a failure stops nothing.
-static void upkeep_run(task_t *task, uint32_t worker)
-{
-    (void)worker;
-    writer_t *self = (writer_t *)task;
-    err_t err;
-    if (!delta_checkpoint_write(self->path, self->checkpoint_version, &err))
-        log_warn("the table's log checkpoint is put off: %s", err.text);
-}
-
 static void keep_up(void *state, lane_t *lane)
 {
-    writer_t *self = state;
-    if (lane->count > 0 || self->due_checkpoint < 0)
-        return;
-    self->checkpoint_version = atomic_exchange(&self->due_checkpoint, -1);
-    self->upkeep = (task_t){.run = upkeep_run};
-    pool_submit(self->actor->workers, lane, &self->upkeep);
+    upkeep_advance(((writer_t *)state)->upkeep, lane);
 }
 
 const target_t delta_target = {

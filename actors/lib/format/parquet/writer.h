@@ -36,6 +36,9 @@ void parquet_group_destroy(parquet_group_t **self_p);
 // Gathers what the footer says of one file. `schema` must outlive it.
 parquet_footer_t *parquet_footer_new(const type_t *schema);
 void parquet_footer_destroy(parquet_footer_t **self_p);
+// Gives the fields ids: one for each at any depth, before those inside it, or -1 for none. `ids`
+// may be NULL, and must outlive the footer.
+void parquet_footer_set_ids(parquet_footer_t *self, const int32_t *ids);
 // Notes that the group's bytes come next in the file.
 void parquet_footer_add(parquet_footer_t *self, const parquet_group_t *group);
 // Appends all that follows the last group, the closing magic included.

@@ -13,6 +13,7 @@ typedef struct {
     expr_scope_t scopes[AST_WHEN_KINDS]; // each has only the sides that such a clause sees
     buffer_t keys;                       // of merge_key_t
     bool has_source_key;
+    const json_t *rule_text;
 } binder_t;
 
 static void make_scopes(binder_t *self, const zone_t *zone)
@@ -174,6 +175,57 @@ static int find_assignee(const binder_t *self, const ast_t *node, err_t *err)
     return column;
 }
 
+static bool find_new_value(const expr_scope_t *scope, const ast_t *node, const expr_t **bound,
+                           err_t *err)
+{
+    (void)err;
+    int column = node->kind == AST_NAME ? type_find_field(scope->schema, node->name) : -1;
+    *bound = column < 0 ? NULL : ((const expr_t **)scope->context)[column];
+    return true;
+}
+
+// Gives each column that has no value yet its expression in a group of the table's rules, if it
+// has one there. Names in it mean the values that the row is about to get.
+static bool assign_by_rule(binder_t *self, const char *group, const expr_t **values,
+                           const expr_t **known, err_t *err)
+{
+    const type_t *target = self->rule->target;
+    expr_scope_t *scope = ARENA_NEW(self->arena, expr_scope_t, 1);
+    *scope = (expr_scope_t){self->arena, target, .zone = self->scopes->zone,
+                            .intercept = find_new_value, .context = (void *)known};
+    for (uint32_t i = 0; i < target->field_count; i++) {
+        const char *sql =
+            document_text(json_object_get(self->rule_text, group), target->fields[i].name);
+        if (values[i] || !sql)
+            continue;
+        const ast_t *node = ast_parse_expression(self->arena, sql, err);
+        const expr_t *value = node ? expr_bind(scope, node, err) : NULL;
+        if (!value || !(value = expr_cast(scope, value, target->fields[i].type, err)) ||
+            !assign(self, values, i, value, err))
+            return false;
+    }
+    return true;
+}
+
+static bool complete_values(binder_t *self, bool inserts, const expr_t **values, err_t *err)
+{
+    const type_t *target = self->rule->target;
+    const expr_t **known = ARENA_NEW(self->arena, const expr_t *, target->field_count);
+    if (inserts && !assign_by_rule(self, "defaults", values, known, err))
+        return false;
+    for (uint32_t i = 0; i < target->field_count; i++) {
+        const type_t *type = target->fields[i].type;
+        known[i] = values[i] ? values[i]
+                   : inserts ? expr_null(self->arena, type)
+                             : expr_column(self->arena, self->rule->source->field_count + i, type);
+    }
+    if (!assign_by_rule(self, "generated", values, known, err))
+        return false;
+    for (uint32_t i = 0; i < target->field_count; i++)
+        values[i] = values[i] ? values[i] : known[i];
+    return true;
+}
+
 static bool bind_values(binder_t *self, const ast_when_t *when, merge_clause_t *clause, err_t *err)
 {
     const type_t *target = self->rule->target;
@@ -188,14 +240,7 @@ static bool bind_values(binder_t *self, const ast_when_t *when, merge_clause_t *
         if (!value || !assign(self, values, (uint32_t)column, value, err))
             return false;
     }
-    for (uint32_t i = 0; i < target->field_count; i++) {
-        const type_t *type = target->fields[i].type;
-        if (!values[i] && when->action == AST_INSERT)
-            values[i] = expr_null(self->arena, type);
-        else if (!values[i])
-            values[i] = expr_column(self->arena, self->rule->source->field_count + i, type);
-    }
-    return true;
+    return complete_values(self, when->action == AST_INSERT, values, err);
 }
 
 static bool bind_clauses(binder_t *self, bool *is_read, err_t *err)
@@ -221,14 +266,14 @@ static bool bind_clauses(binder_t *self, bool *is_read, err_t *err)
 }
 
 const merge_rule_t *merge_rule_bind(arena_t *arena, const ast_merge_t *statement,
-                                    const type_t *source, const type_t *target, const zone_t *zone,
-                                    err_t *err)
+                                    const type_t *source, const type_t *target,
+                                    const json_t *rule_text, const zone_t *zone, err_t *err)
 {
     bool *is_read = ARENA_NEW(arena, bool, source->field_count + target->field_count);
     merge_rule_t *rule = ARENA_NEW(arena, merge_rule_t, 1);
     *rule = (merge_rule_t){source, target, .is_probed = is_read + source->field_count,
                            .is_assigned = ARENA_NEW(arena, bool, target->field_count)};
-    binder_t self = {arena, statement, .rule = rule};
+    binder_t self = {arena, statement, .rule = rule, .rule_text = rule_text};
     make_scopes(&self, zone);
     if (bind_on(&self, is_read, err) && bind_clauses(&self, is_read, err))
         return rule;

@@ -2,6 +2,7 @@
 //
 // Every expression is evaluated on pairs: the columns of the batch, and then those of the table.
 #pragma once
+#include "base/document.h"
 #include "expr/ast_merge.h"
 #include "expr/expr.h"
 
@@ -33,9 +34,11 @@ typedef struct {
 
 // `*` stands for the columns that both sides have. The result lives in `arena`, and borrows the
 // rest. Fails with ERR_CONFIG.
+// `rule_text`, which may be NULL, has the table's defaults and generated columns.
 MUST_USE const merge_rule_t *merge_rule_bind(arena_t *arena, const ast_merge_t *statement,
                                              const type_t *source, const type_t *target,
-                                             const zone_t *zone, err_t *err);
+                                             const json_t *rule_text, const zone_t *zone,
+                                             err_t *err);
 
 static inline bool merge_rule_only_inserts(const merge_rule_t *self)
 {

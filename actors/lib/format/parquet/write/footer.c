@@ -8,6 +8,7 @@
 
 struct parquet_footer {
     const type_t *schema;
+    const int32_t *ids;
     arena_t arena;
     buffer_t leaves; // schema_leaf_t
     size_t leaf_count;
@@ -41,6 +42,11 @@ void parquet_footer_destroy(parquet_footer_t **self_p)
     arena_free(&self->arena);
     free(self);
     *self_p = NULL;
+}
+
+void parquet_footer_set_ids(parquet_footer_t *self, const int32_t *ids)
+{
+    self->ids = ids;
 }
 
 static void put_column_chunk(parquet_footer_t *self, const schema_leaf_t *leaf,
@@ -98,7 +104,7 @@ void parquet_footer_print(const parquet_footer_t *self, buffer_t *out)
     size_t start = out->size;
     thrift_out_t file = {.out = out};
     thrift_put_i32(&file, 1, 1); // version
-    schema_put_elements(self->schema, &file, 2);
+    schema_put_elements(self->schema, self->ids, &file, 2);
     thrift_put_i64(&file, 3, self->row_count);
     thrift_put_list(&file, 4, THRIFT_STRUCT, self->group_count);
     buffer_append(out, self->groups.data, self->groups.size);

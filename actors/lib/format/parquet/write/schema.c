@@ -98,7 +98,7 @@ static void put_logical_type(thrift_out_t *element, const type_t *type)
 }
 
 // The root has no `parent`.
-static void put_element(const field_t *field, const type_t *parent, buffer_t *out)
+static void put_element(const field_t *field, const type_t *parent, int32_t id, buffer_t *out)
 {
     const type_t *type = field->type;
     thrift_out_t element = {.out = out};
@@ -120,28 +120,33 @@ static void put_element(const field_t *field, const type_t *parent, buffer_t *ou
             thrift_put_i32(&element, 7, type->scale);
             thrift_put_i32(&element, 8, type->precision);
         }
-        put_logical_type(&element, type);
     }
+    if (id >= 0)
+        thrift_put_i32(&element, 9, id);
+    if (spellings[type->kind].logical != PARQUET_LOGICAL_NONE)
+        put_logical_type(&element, type);
     thrift_put_stop(&element);
 }
 
 // Returns the number of elements.
-static size_t put_tree(const field_t *field, const type_t *parent, buffer_t *out)
+static size_t put_tree(const field_t *field, const type_t *parent, const int32_t **ids,
+                       buffer_t *out)
 {
     size_t count = 1;
-    put_element(field, parent, out);
+    bool has_id = *ids && parent && parent->kind != TYPE_ARRAY;
+    put_element(field, parent, has_id ? *(*ids)++ : -1, out);
     for (uint32_t i = 0; i < field->type->field_count; i++) {
         type_t middle;
         field_t child = child_of(field->type, i, &middle);
-        count += put_tree(&child, field->type, out);
+        count += put_tree(&child, field->type, ids, out);
     }
     return count;
 }
 
-void schema_put_elements(const type_t *schema, thrift_out_t *file, int id)
+void schema_put_elements(const type_t *schema, const int32_t *ids, thrift_out_t *file, int id)
 {
     buffer_t elements = {0};
-    size_t count = put_tree(&(field_t){.name = "schema", .type = schema}, NULL, &elements);
+    size_t count = put_tree(&(field_t){.name = "schema", .type = schema}, NULL, &ids, &elements);
     thrift_put_list(file, id, THRIFT_STRUCT, count);
     buffer_append(file->out, elements.data, elements.size);
     buffer_free(&elements);

@@ -16,4 +16,4 @@ parquet_type_t schema_physical_type(const type_t *type);
 void schema_list_leaves(const type_t *schema, arena_t *arena, buffer_t *leaves);
 
 // Prints the list of SchemaElement as field `id`.
-void schema_put_elements(const type_t *schema, thrift_out_t *file, int id);
+void schema_put_elements(const type_t *schema, const int32_t *ids, thrift_out_t *file, int id);

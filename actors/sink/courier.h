@@ -25,7 +25,7 @@ typedef struct {
     char stream[LINK_TEXT_BYTES];
     position_t position;
     const type_t *chunk_schema;
-    const type_t *schema; // of the rows that the target gets
+    const type_t *schema;     // of the rows that the target gets
     const plan_actor_t *spec; // the sink, as it suits the chunks
     passage_t passage;
     const void *layout;

@@ -42,6 +42,8 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
         !merge_form_read(&form, actor, actor->schema, plan->zone, arena, err))
         return false;
     actor->table_schema = form.written;
+    actor->grows_table =
+        document_flag(actor->options, "mergeSchema") && (form.keyed || !form.statement);
 
     // One part at a time, so that the error has the line of the option at fault.
     delta_wish_t wish = delta_wish_of(actor, form.written);

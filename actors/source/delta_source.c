@@ -25,7 +25,8 @@ static const option_t options[] = {
     {"startingVersion", OPTION_TEXT,
      .help = "A first run reads the commits from this version on, and no snapshot. `latest` takes "
              "only new commits."},
-    {"startingTimestamp", OPTION_TEXT, .help = "The same, from the first commit at or after a time."},
+    {"startingTimestamp", OPTION_TEXT,
+     .help = "The same, from the first commit at or after a time."},
     {"maxFilesPerTrigger", OPTION_INTEGER, .min = 1, .max = LISTING_FILES_MAX,
      .help = "The most files in a batch, 1000 if neither limit is set. With an interval trigger, "
              "each tick then takes one batch."},
@@ -41,7 +42,8 @@ static const option_t options[] = {
     {"ignoreChanges", OPTION_FLAG, "false",
      .help = "Reads the files that such commits add, so their unchanged rows come again."},
     {"allowSourceColumnDrop", OPTION_TEXT, .alias = "allowSourceColumnRename",
-     .help = "Lets the stream go past dropped or renamed columns: up to this version, or `always`."},
+     .help =
+         "Lets the stream go past dropped or renamed columns: up to this version, or `always`."},
     {0},
 };
 
@@ -121,8 +123,11 @@ static void take_recipe(delta_source_t *self, json_t *recipe)
     json_decref(self->latest_offset);
     self->latest_offset = place_offset((place_t){.version = look->latest + 1},
                                        shape_table_id(json_object_get(recipe, "shape")));
-    size_t file_count = json_array_size(json_object_get(recipe, "files"));
+    const json_t *files = json_object_get(recipe, "files");
+    size_t file_count = json_array_size(files);
     actor->report.totals.files += (int64_t)file_count;
+    for (size_t i = 0; i < file_count; i++)
+        actor->report.totals.bytes += document_integer(json_array_get(files, i), "size");
     if (file_count > 0)
         self->planned_ms = actor->now_ms;
 
@@ -309,7 +314,9 @@ static const actor_kind_t kind = {
     .open = open_source,
     .advance = source_advance,
     .close = source_close,
-    .operations = {.survey = delta_source_survey, .oldest_version = delta_source_oldest_version, .adopt = delta_source_adopt},
+    .operations = {.survey = delta_source_survey,
+                   .oldest_version = delta_source_oldest_version,
+                   .adopt = delta_source_adopt},
     .sample = delta_source_sample,
 };
 

@@ -20,7 +20,8 @@ typedef struct {
     void *cursor;
 } job_t;
 
-// On the pool, once for each chunk. `part` tells the rows from the batch's others, and must be the same in a replay.
+// On the pool, once for each chunk. `part` tells the rows from the batch's others, and must be the
+// same in a replay.
 void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows);
 
 typedef struct {
@@ -43,8 +44,8 @@ struct reading {
     // it may differ from the plan's.
     const type_t *schema;
     const bool *is_needed; // out: which of those columns matter; the others may be null
-    bool is_waiting;      // for input, as of its last `next_job`; the driver sees to the wake-up
-    bool may_differ;      // a replay that has been told to go on without some of its input
+    bool is_waiting;       // for input, as of its last `next_job`; the driver sees to the wake-up
+    bool may_differ;       // a replay that has been told to go on without some of its input
     json_t *range; // its `startOffset` and `endOffset` once it is whole; NULL for batch numbers
 };
 

@@ -163,7 +163,8 @@ void job_give_rows(job_t *self, uint32_t worker, uint64_t part, traced_t rows)
     if (!passage_run(&cursor->passage, part, arena, &rows, &self->tally, &err)) {
         self->failure = err;
     } else if (rows.columns.length > 0) {
-        message_t chunk = {.kind = MESSAGE_CHUNK, .rows = rows.columns.length,
+        message_t chunk = {.kind = MESSAGE_CHUNK,
+                           .rows = rows.columns.length,
                            .payload = traced_pack(&rows, cursor->source->actor->spec, arena)};
         queue_push(&self->chunks, &chunk);
         frame_destroy(&chunk.payload);

@@ -13,7 +13,7 @@ from statistics import median
 import faults
 import merge
 from measure import Bench, Run
-from workloads import WORKLOADS
+from workloads import FILE_WORKLOADS, TABLE_WORKLOAD, WORKLOADS
 
 COPIES = 10
 
@@ -21,16 +21,17 @@ COPIES = 10
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tests/bench/run", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(WORKLOADS)} (all)")
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(FILE_WORKLOADS)} (all)")
     add("--repeats", type=int, default=5, help="timed runs of each engine (5)")
     add("--spark", action="store_true", help="also run Spark Structured Streaming")
     add("--tenfold", action="store_true", help="also measure weir's memory on ten times the input")
     add("--faults", action="store_true", help="measure sick consumers and restarts instead")
     add("--merge", action="store_true", help="measure MERGE against delta-rs instead")
+    add("--delta", action="store_true", help="measure Delta to Delta with a filter instead")
     add("--scale", type=float, default=1.0, help="share of the usual rows to generate (1)")
     add("--inputs", type=Path, metavar="DIR", help="holds a folder for each workload, or gets one")
     arguments = parser.parse_args()
-    if unknown := set(arguments.workloads) - set(WORKLOADS):
+    if unknown := set(arguments.workloads) - set(FILE_WORKLOADS):
         parser.error(f"no workload is called {', '.join(unknown)}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
@@ -122,7 +123,12 @@ def main() -> None:
         if arguments.merge:
             merge.report(bench, arguments.scale, arguments.repeats, arguments.spark)
             return
-        for name in arguments.workloads or WORKLOADS:
+        if arguments.delta:
+            bench.run("weir", "orders", find_input("orders", inputs, arguments.scale))
+            table = (bench.scratch / "weir/out").rename(bench.scratch / "orders-table")
+            medians = race(bench, TABLE_WORKLOAD, table, peers, arguments.repeats)
+            results[TABLE_WORKLOAD] = describe(medians)
+        for name in [] if arguments.delta else arguments.workloads or FILE_WORKLOADS:
             source = find_input(name, inputs, arguments.scale)
             results[name] = describe(race(bench, name, source, peers, arguments.repeats))
             if arguments.tenfold:

@@ -14,7 +14,8 @@ import duckdb
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
-from measure import HERE, Bench, Run, children_cpu_seconds, execute, read_probe
+from measure import Bench, Run, children_cpu_seconds, execute, read_probe
+from peers import delta_settings
 
 ROWS, CHANGES, FILE_ROWS = 10_000_000, 100_000, 500_000
 SCHEMA = "id BIGINT, customer STRING, amount DOUBLE, day DATE, status STRING, seq BIGINT"
@@ -64,22 +65,14 @@ def delta_rs_job(table: str, changes: str) -> Callable[[], object]:
 
 
 def spark_job(table: str, changes: str) -> Callable[[], object]:
-    sys.path.append(str(HERE.parent / "e2e"))
-    from support.spark import delta_jars
-
     from pyspark.sql import SparkSession
 
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "8g",
-        "spark.driver.extraClassPath": ":".join(map(str, delta_jars())),
         "spark.ui.enabled": "false",
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        "spark.sql.shuffle.partitions": str(2 * len(os.sched_getaffinity(0))),
-        "spark.databricks.delta.snapshotPartitions": "2",
-    }
+    } | delta_settings()
     spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
     spark.read.parquet(changes).createOrReplaceTempView("batch")
     return lambda: spark.sql(STATEMENT.replace("target", f"delta.`{table}`")).collect()

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from workloads import WORKLOADS, Workload
 
@@ -25,7 +26,10 @@ def duckdb_job(workload: Workload, source: str, out: str) -> Job:
     scan = {
         "csv": f"read_csv({given}, header=true, auto_detect=false)",
         "json": f"read_ndjson({given})",
+        "delta": f"read_parquet('{source}/*.parquet')",
     }[workload.format]
+    if workload.keep:
+        scan += f" WHERE {workload.keep}"
     options = "FORMAT parquet, COMPRESSION snappy, PER_THREAD_OUTPUT"
     if not workload.branch:
         return lambda: db.execute(f"COPY (FROM {scan}) TO '{out}' ({options})")
@@ -34,6 +38,20 @@ def duckdb_job(workload: Workload, source: str, out: str) -> Job:
         f"COPY (FROM {scan}) TO '{out}' ({options}); "
         f"COPY (FROM '{out}/*.parquet' WHERE {workload.branch}) TO '{out}/../branch' ({options})"
     )
+
+
+def delta_settings() -> dict[str, str]:
+    """What gives Spark Delta Lake, sized for this machine."""
+    sys.path.append(str(Path(__file__).parents[1] / "e2e"))
+    from support.spark import delta_jars
+
+    return {
+        "spark.driver.extraClassPath": ":".join(map(str, delta_jars())),
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.shuffle.partitions": str(2 * len(os.sched_getaffinity(0))),
+        "spark.databricks.delta.snapshotPartitions": "2",
+    }
 
 
 def spark_job(workload: Workload, source: str, out: str) -> Job:
@@ -47,18 +65,25 @@ def spark_job(workload: Workload, source: str, out: str) -> Job:
         "spark.ui.enabled": "false",
         "spark.sql.session.timeZone": "UTC",
     }
+    reads_table = workload.format == "delta"
+    if reads_table:
+        settings |= delta_settings()
     spark = SparkSession.builder.config(map=settings).getOrCreate()
 
     def run() -> None:
-        reader = spark.readStream.schema(workload.schema.ddl).option("header", True)
+        reader = spark.readStream
+        if not reads_table:
+            reader = reader.schema(workload.schema.ddl).option("header", True)
         rows = reader.load(source, format=workload.format)
+        if workload.keep:
+            rows = rows.where(workload.keep)
         outputs = {out: rows}
         if workload.branch:
             outputs[os.path.normpath(f"{out}/../branch")] = rows.where(workload.branch)
         queries = [
             frame.writeStream.trigger(availableNow=True)
             .option("checkpointLocation", f"{path}/_checkpoint")
-            .start(path, format="parquet")
+            .start(path, format="delta" if reads_table else "parquet")
             for path, frame in outputs.items()
         ]
         for query in queries:

@@ -26,15 +26,22 @@ class Workload:
     files: int = 100
     input: str | None = None  # the workload whose files it reads, if not its own
     branch: str | None = None  # the rows that also go to a second output, as a condition
+    keep: str | None = None  # the rows that are written at all, likewise
 
     def pipeline(self, source: Path) -> dict[str, Any]:
         """weir's pipeline, which writes `out`, and `branch` if there is one."""
         landing = {"format": self.format, "path": str(source), "schema": self.schema.ddl}
         sinks: dict[str, Any] = {"out": {"from": "landing", "path": "out"}}
+        if self.format == "delta":
+            landing = {"format": "delta", "path": str(source)}
+        steps = [{"filter": self.keep}] if self.keep else []
         if self.branch:
-            steps = [{"filter": self.branch}]
-            sinks["branch"] = {"from": "landing", "path": "branch", "steps": steps}
-        return {"sources": {"landing": landing}, "sinks": sinks}
+            sinks["branch"] = {
+                "from": "landing",
+                "path": "branch",
+                "steps": [{"filter": self.branch}],
+            }
+        return {"sources": {"landing": landing | {"steps": steps}}, "sinks": sinks}
 
     def write_input(self, folder: Path, scale: float) -> None:
         rows = max(1, round(self.rows * scale))
@@ -71,3 +78,6 @@ WORKLOADS = {
     "orders-csv": Workload("csv", ORDERS, generate.orders, generate.as_csv, rows=5_000_000),
 }
 WORKLOADS["orders-fanout"] = replace(WORKLOADS["orders"], input="orders", branch="amount >= 1000")
+WORKLOADS["orders-delta"] = replace(WORKLOADS["orders"], format="delta", keep="quantity > 1")
+TABLE_WORKLOAD = "orders-delta"
+FILE_WORKLOADS = [name for name in WORKLOADS if name != TABLE_WORKLOAD]

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import signal
 from collections import Counter
 
 import psutil
@@ -121,7 +120,19 @@ def test_a_large_row_group_of_any_types_arrives_whole(pipeline, table):
     }
     append(table, range(count), **columns)
     define(pipeline).run()
-    assert read_table(pipeline.table()).sort_by("id") == read_table(table).sort_by("id")
+    assert pipeline.rows(order_by="id") == pipeline.rows("input", order_by="id")
+
+
+def test_a_dictionary_that_a_file_gives_up_midway_still_reads_right(pipeline, table):
+    table.mkdir(parents=True)
+    words = [None if i % 7 == 0 else f"word {i % 3 if i < 900 else i}" for i in range(2000)]
+    rows = pa.table({"id": range(2000), "word": words})
+    limits = {"dictionary_pagesize_limit": 200, "data_page_size": 50, "write_batch_size": 50}
+    pq.write_table(rows, table / "a", **limits)
+    columns = metadata(field("id"), field("word", "string"))
+    write_entry(table, 0, protocol(), columns, {"add": add_action("a")})
+    define(pipeline).run()
+    assert pipeline.rows(order_by="id") == rows.to_pylist()
 
 
 def test_only_the_columns_in_use_are_read(pipeline, table):
@@ -193,7 +204,10 @@ def test_a_wrong_source_is_refused_with_its_line(pipeline, table, options, words
 def test_a_snapshot_or_a_commit_spans_batches_and_survives_kills(pipeline, table, start):
     append(table, range(7), {"partition_by": "part"}, part=list(range(7)))
     define(pipeline, maxFilesPerTrigger=2, steps=[{"withColumn": {"r": "rand()"}}], **start)
-    fired = [pipeline.arm("source.after_recipe", hit=2), pipeline.arm("source.before_recipe", hit=3)]
+    fired = [
+        pipeline.arm("source.after_recipe", hit=2),
+        pipeline.arm("source.before_recipe", hit=3),
+    ]
     pipeline.run()
     assert fired[0].exists()
     assert pipeline.values("id") == list(range(7))
@@ -218,6 +232,7 @@ def test_progress_has_the_offsets_of_spark_and_the_backlog(pipeline, table):
     assert running.stop() == 0
 
 
+@pytest.mark.full
 def test_a_snapshot_larger_than_a_listing_is_read_in_order(pipeline, table):
     table.mkdir(parents=True)
     pq.write_table(pa.table({"id": [1]}), table / "a")
@@ -379,19 +394,14 @@ def test_a_restarted_actor_keeps_its_plan_and_a_dropped_column_stops_it(pipeline
     pipeline.wait_for_rows(1)
     write_entry(table, 1, metadata(field("id")), {"add": data_file(table, id=[1])})
     pipeline.wait_for_rows(2)
-    for name in "input", "bronze":
-        os.kill(pids(running)[name], signal.SIGKILL)
+    for actor in psutil.Process(running.pid).children():
+        actor.kill()
     write_entry(table, 2, {"add": data_file(table, id=[2])})
     pipeline.wait_for_rows(3)
     assert pipeline.values("old") == [7, None, None]
     write_entry(table, 3, metadata(field("new")))
     assert running.wait() == 1
     assert "version 3" in running.output and "allowSourceColumnDrop: 3" in running.output
-
-
-def pids(running) -> dict:
-    children = psutil.Process(running.pid).children()
-    return {name: child.pid for child in children for name in child.cmdline()}
 
 
 # Tables that the pipeline writes itself
@@ -429,7 +439,9 @@ def test_a_continuous_run_waits_for_its_tables_to_appear(pipeline):
 # With Spark
 
 
-def test_changes_by_deletion_vectors_under_column_mapping_are_those_of_spark(spark, pipeline, table):
+def test_changes_by_deletion_vectors_under_column_mapping_are_those_of_spark(
+    spark, pipeline, table
+):
     name = f"delta.`{table}`"
     for statement in (
         f"""CREATE TABLE {name} USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'id',
@@ -464,7 +476,9 @@ def test_adopt_goes_on_where_a_spark_job_stopped(spark, pipeline, table):
     for later in [*checkpoint.glob("*/[12]"), *pipeline.table().glob("_delta_log/*[12].*")]:
         later.unlink()
     assert len(pipeline.rows()) == 2
-    adopted = define(pipeline).weir("adopt", pipeline.file, "input", "--spark-checkpoint", checkpoint)
+    adopted = define(pipeline).weir(
+        "adopt", pipeline.file, "input", "--spark-checkpoint", checkpoint
+    )
     assert "file 3 of the snapshot at version 0" in adopted.stdout
     pipeline.run()
     assert pipeline.values("id") == list(range(6))

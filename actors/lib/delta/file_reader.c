@@ -145,7 +145,8 @@ static bool name_stored_columns(delta_file_reader_t *self, err_t *err)
     if (!physical)
         return false;
     if (physical->field_count < layout->physical->field_count)
-        physical = with_field(&self->arena, physical, layout->physical->fields[physical->field_count]);
+        physical =
+            with_field(&self->arena, physical, layout->physical->fields[physical->field_count]);
     self->stored = stored_part(layout, &self->arena, physical);
     return !is_shredded(self->stored, parquet_reader_schema(self->parquet)) ||
            err_set(err, ERR_REFUSED,
@@ -278,7 +279,7 @@ bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena
 {
     const delta_layout_t *layout = self->layout;
     column_t stored;
-    if (!parquet_reader_read(self->parquet, group, self->stored, arena, &stored, err))
+    if (!parquet_reader_read_compact(self->parquet, group, self->stored, arena, &stored, err))
         return false;
     if (self->deletions)
         stored = delta_deletions_apply(self->deletions, arena, &stored, self->first_rows[group]);

@@ -34,8 +34,8 @@ MUST_USE bool delta_file_reader_keep_marked(delta_file_reader_t *self, const col
 
 size_t delta_file_reader_group_count(const delta_file_reader_t *self);
 
-// Gives rows of the table's schema, which borrow from `arena` and the reader. Several threads may
-// read at once.
+// Gives rows of the table's schema, in any encoding, which borrow from `arena` and the reader.
+// Several threads may read at once.
 MUST_USE bool delta_file_reader_read(const delta_file_reader_t *self, size_t group, arena_t *arena,
                                      column_t *rows, err_t *err);
 

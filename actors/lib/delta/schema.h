@@ -16,8 +16,9 @@ bool delta_schema_is_variant(const type_t *type);
 // Whether the JSON has a variant at any depth.
 bool delta_schema_has_variant(const json_t *json);
 
-// As delta_schema_parse, but with the names that column mapping gives the fields in files. With `names_by_id`,
-// which may be NULL, they are those of one file, as parquet_reader_field_names gives them.
+// As delta_schema_parse, but with the names that column mapping gives the fields in files. With
+// `names_by_id`, which may be NULL, they are those of one file, as parquet_reader_field_names gives
+// them.
 MUST_USE const type_t *delta_schema_parse_physical(arena_t *arena, const json_t *json,
                                                    const json_t *names_by_id, err_t *err);
 

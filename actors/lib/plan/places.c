@@ -59,10 +59,11 @@ bool draft_check_places(const draft_t *self, err_t *err)
     for (size_t i = 0; i < self->plan->actor_count; i++) {
         const plan_actor_t *actor = self->actors[i].actor;
         const section_t *section = &self->actors[i].section;
-        places[2 * i] =
-            (place_t){actor->kind->role == PLAN_SOURCE && !actor->kind->has_table ? PLACE_LANDING : PLACE_TABLE,
-                      actor->location ? draft_real_path(arena, actor->location) : NULL, section->title,
-                      section_line(section, section_find(section, "path") ? "path" : "table")};
+        places[2 * i] = (place_t){
+            actor->kind->role == PLAN_SOURCE && !actor->kind->has_table ? PLACE_LANDING
+                                                                        : PLACE_TABLE,
+            actor->location ? draft_real_path(arena, actor->location) : NULL, section->title,
+            section_line(section, section_find(section, "path") ? "path" : "table")};
         places[2 * i + 1] = (place_t){PLACE_CHECKPOINT, draft_real_path(arena, actor->checkpoint),
                                       section->title, checkpoint ? checkpoint->line : 0};
     }

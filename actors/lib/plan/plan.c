@@ -177,7 +177,8 @@ static bool build(owned_plan_t *self, const plan_request_t *request, err_t *err)
     draft.actors = ARENA_NEW(&origin->arena, draft_actor_t, PLAN_ACTORS_MAX);
     if (!read_group(&draft, "sources", PLAN_SOURCE, err) ||
         !read_group(&draft, "sinks", PLAN_SINK, err) || !draft_link(&draft, err) ||
-        !draft_find_tables(&draft, err) || !resolve_actors(&draft, err) || !draft_check_places(&draft, err))
+        !draft_find_tables(&draft, err) || !resolve_actors(&draft, err) ||
+        !draft_check_places(&draft, err))
         return false;
     draft_add_fanouts(&draft);
     return true;

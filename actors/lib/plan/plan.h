@@ -67,7 +67,8 @@ struct plan_actor {
     const char *origin;         // what it reads or writes, in words, if that is no location
     const type_t *schema;       // of the rows that it sends or writes
     const type_t *input_schema; // before its steps: a source's own, or its inputs' union by name
-    const type_t *table_schema; // the columns that a sink gives its table; NULL if it adds none
+    const type_t *table_schema; // the columns that a sink gives a new table
+    bool grows_table;           // whether it adds them to one that exists, too
     const type_t *metadata;     // of `_metadata`
     const steps_t *steps;       // NULL if it has none
     json_t *steps_definition;

@@ -31,7 +31,8 @@ const type_t *plan_unite_types(arena_t *arena, const type_t *left, const type_t 
     if (left->kind == TYPE_STRUCT && right->kind == TYPE_STRUCT)
         return unite_structs(arena, left, right, err);
     if (left->kind == TYPE_ARRAY && right->kind == TYPE_ARRAY) {
-        const type_t *element = plan_unite_types(arena, left->fields->type, right->fields->type, err);
+        const type_t *element =
+            plan_unite_types(arena, left->fields->type, right->fields->type, err);
         return element ? type_array(arena, element, true) : NULL;
     }
     if (conform_check(right, left, CONFORM_REFUSE_EXTRA, err))
@@ -54,11 +55,12 @@ bool draft_unite_inputs(const draft_t *self, const draft_actor_t *entry, err_t *
         const plan_actor_t *input = actor->inputs[i];
         if (input->metadata)
             actor->metadata =
-                actor->metadata ? plan_unite_types(&self->origin->arena, actor->metadata, input->metadata, err)
-                                : input->metadata;
-        actor->input_schema =
-            i == 0 ? input->schema
-                   : plan_unite_types(&self->origin->arena, actor->input_schema, input->schema, err);
+                actor->metadata
+                    ? plan_unite_types(&self->origin->arena, actor->metadata, input->metadata, err)
+                    : input->metadata;
+        actor->input_schema = i == 0 ? input->schema
+                                     : plan_unite_types(&self->origin->arena, actor->input_schema,
+                                                        input->schema, err);
         if (!actor->input_schema) {
             err_prepend(err, "from: '%s' does not go with the inputs before it", input->name);
             err_append(err, "cast the column in one source's steps");

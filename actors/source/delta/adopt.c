@@ -14,7 +14,8 @@ static place_t place_after(const json_t *offset)
     int64_t index = document_integer(offset, "index");
     if (index >= SPARK_END_INDEX && version < INT64_MAX)
         return (place_t){.version = version + 1};
-    return (place_t){version, index < 0 ? 0 : index + 1, document_flag(offset, "isStartingVersion")};
+    return (place_t){version, index < 0 ? 0 : index + 1,
+                     document_flag(offset, "isStartingVersion")};
 }
 
 static bool load_head(const char *table, int64_t version, delta_head_t *head, err_t *err)

@@ -50,9 +50,9 @@ static void open_files(task_t *task, uint32_t worker)
     piece_t *self = (piece_t *)task;
     batch_t *batch = self->batch;
     self->err = batch->failure;
-    self->ok = self->err.kind == ERR_NONE &&
-               (self->file > 0 ||
-                rows_maker_choose(batch->maker, batch->reading.is_needed, &self->err));
+    self->ok =
+        self->err.kind == ERR_NONE &&
+        (self->file > 0 || rows_maker_choose(batch->maker, batch->reading.is_needed, &self->err));
     for (size_t i = self->file; self->ok && i < self->end; i++) {
         batch->files[i] = rows_file_open(batch->maker, file_at(batch, i), &self->err);
         self->ok = batch->files[i] != NULL;
@@ -194,7 +194,11 @@ static batch_t *batch_new(const actor_t *actor, arena_t *arenas, json_t *recipe)
 {
     static const reading_methods_t methods = {next_job, take_in, destroy_job, seal, destroy};
     batch_t *self = NEW(batch_t, 1);
-    *self = (batch_t){.reading.methods = &methods, .actor = actor, .arenas = arenas, .recipe = recipe, .file_count = 1};
+    *self = (batch_t){.reading.methods = &methods,
+                      .actor = actor,
+                      .arenas = arenas,
+                      .recipe = recipe,
+                      .file_count = 1};
     const json_t *shape = json_object_get(recipe, "shape");
     self->maker = recipe ? rows_maker_new(actor->spec->location, shape, &self->failure) : NULL;
     if (self->maker) {

@@ -63,15 +63,10 @@ const type_t *columns_of_source(const plan_t *plan, const plan_actor_t *source, 
     }
     for (size_t i = 0; schema && i < source->writer_count; i++) {
         const plan_actor_t *writer = plan_find_actor(plan, source->writers[i]);
-        if (writer->table_schema)
+        if (text.size == 0 || writer->grows_table)
             schema = plan_unite_types(arena, schema, writer->table_schema, err);
         if (!schema)
             err_prepend(err, "the rows of sink '%s' do not go with the table", writer->name);
-    }
-    if (schema && schema->field_count == 0) {
-        err_write(err, ERR_CONFIG, "nothing says which columns %s has; create that table first",
-                  source->location);
-        return NULL;
     }
     if (schema && document_flag(source->options, "readChangeFeed"))
         return add_change_columns(schema, arena, err);

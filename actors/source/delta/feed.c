@@ -103,9 +103,9 @@ static bool check_same_table(const feed_t *self, const char *id, err_t *err)
 static bool load_head(const feed_t *self, int64_t version, delta_head_t *head, err_t *err)
 {
     arena_t arena = {0};
-    bool ok = delta_head_load(head, self->table, version, &arena, &(delta_segment_t){0}, err) &&
-              (head->version < 0 ||
-               check_same_table(self, document_text(head->metadata, "id"), err));
+    bool ok =
+        delta_head_load(head, self->table, version, &arena, &(delta_segment_t){0}, err) &&
+        (head->version < 0 || check_same_table(self, document_text(head->metadata, "id"), err));
     arena_free(&arena);
     return ok;
 }
@@ -125,7 +125,8 @@ static bool look_afresh(feed_t *self, err_t *err)
         return ok;
     if (!stat_entry(self, self->latest, &self->latest_entry))
         self->latest_entry = (store_info_t){0};
-    int64_t reached = self->unlisted.version - !(self->unlisted.in_snapshot || self->unlisted.index);
+    int64_t reached =
+        self->unlisted.version - !(self->unlisted.in_snapshot || self->unlisted.index);
     if (self->latest >= reached)
         return true;
     err_write(err, ERR_REFUSED,
@@ -221,7 +222,8 @@ static bool check_columns_stay(const feed_t *self, const delta_head_t *head, int
                                err_t *err)
 {
     const char *allowed = document_text(self->source->options, "allowSourceColumnDrop");
-    if ((allowed && (strcasecmp(allowed, "always") == 0 || strtoll(allowed, NULL, 10) >= version)) ||
+    if ((allowed &&
+         (strcasecmp(allowed, "always") == 0 || strtoll(allowed, NULL, 10) >= version)) ||
         conform_check(self->head.schema, head->schema, CONFORM_REFUSE_EXTRA, err))
         return true;
     err_prepend(err, "it drops, renames or retypes a column");

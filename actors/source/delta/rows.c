@@ -36,9 +36,12 @@ const type_t *rows_metadata_type(arena_t *arena)
 {
     const type_t *text = type_simple(TYPE_STRING), *number = type_simple(TYPE_LONG);
     field_t fields[METADATA_FIELDS] = {
-        {"file_path", text, true},           {"file_name", text, true},
-        {"file_size", number, true},         {"file_block_start", number, true},
-        {"file_block_length", number, true}, {"file_modification_time", type_simple(TYPE_TIMESTAMP), true},
+        {"file_path", text, true},
+        {"file_name", text, true},
+        {"file_size", number, true},
+        {"file_block_start", number, true},
+        {"file_block_length", number, true},
+        {"file_modification_time", type_simple(TYPE_TIMESTAMP), true},
         {"row_index", number, true},
     };
     return type_struct(arena, fields, METADATA_FIELDS);
@@ -230,7 +233,8 @@ static column_t make_metadata(const rows_file_t *self, arena_t *arena, column_t 
         [SIZE] = repeat_number(arena, TYPE_LONG, self->size_bytes, length),
         [BLOCK_START] = repeat_number(arena, TYPE_LONG, 0, length),
         [BLOCK_LENGTH] = repeat_number(arena, TYPE_LONG, self->size_bytes, length),
-        [MODIFIED] = repeat_time(arena, self->modified_ms ? self->modified_ms : self->time_ms, length),
+        [MODIFIED] =
+            repeat_time(arena, self->modified_ms ? self->modified_ms : self->time_ms, length),
         [ROW_INDEX] = positions,
     };
     return (column_t){self->maker->metadata, .length = length,

@@ -122,8 +122,8 @@ json_t *parquet_reader_field_names(const parquet_reader_t *self)
     return names;
 }
 
-bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
-                         arena_t *arena, column_t *rows, err_t *err)
+static bool read_group(const parquet_reader_t *self, size_t group, const type_t *wanted,
+                       bool is_compact, arena_t *arena, column_t *rows, err_t *err)
 {
     WEIR_ASSERT(group < parquet_reader_group_count(self));
     if (!conform_check(self->root.type, wanted, CONFORM_IGNORE_EXTRA, err))
@@ -134,8 +134,21 @@ bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_
                                .root = &self->root,
                                .chunks = chunks ? chunks + found->first_chunk : NULL,
                                .row_count = found->row_count,
-                               .julian = self->metadata.julian};
+                               .julian = self->metadata.julian,
+                               .is_compact = is_compact};
     return (assemble_rows(&source, wanted, arena, rows, err) &&
             conform_column(arena, rows, wanted, rows, err)) ||
            err_context(err, "%s: row group %zu", self->path, group);
+}
+
+bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
+                         arena_t *arena, column_t *rows, err_t *err)
+{
+    return read_group(self, group, wanted, false, arena, rows, err);
+}
+
+bool parquet_reader_read_compact(const parquet_reader_t *self, size_t group, const type_t *wanted,
+                                 arena_t *arena, column_t *rows, err_t *err)
+{
+    return read_group(self, group, wanted, true, arena, rows, err);
 }

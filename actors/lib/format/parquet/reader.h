@@ -26,3 +26,8 @@ json_t *parquet_reader_field_names(const parquet_reader_t *self);
 // comes as a constant, and all else is flat; the nullability of `wanted` is not checked.
 MUST_USE bool parquet_reader_read(const parquet_reader_t *self, size_t group, const type_t *wanted,
                                   arena_t *arena, column_t *rows, err_t *err);
+// The same, but a top-level column of nulls comes as a constant, and one of strings or binaries
+// that the file holds as a small dictionary stays one.
+MUST_USE bool parquet_reader_read_compact(const parquet_reader_t *self, size_t group,
+                                          const type_t *wanted, arena_t *arena, column_t *rows,
+                                          err_t *err);

@@ -15,6 +15,7 @@ typedef struct {
     pages_t pages;
     const layout_t *leaf; // whose levels are in `pages`
     bool is_complete;     // whether every one of them stands for a value
+    uint32_t depth;       // of the field that is being read, from 1
     buffer_t flags;
     err_t *err;
 } assembly_t;
@@ -96,6 +97,36 @@ static void spread_values(stored_t *values, const uint8_t *flags, size_t length)
 #undef SPREAD
 }
 
+// Makes a column of the indices and the dictionary of the last chunk. A null gets an entry too.
+static bool keep_dictionary(assembly_t *self, const stored_t *values, column_t *out)
+{
+    stored_t *dictionary = &self->pages.dictionary;
+    if (!logical_convert(dictionary, self->leaf->element, out->type, self->group->julian,
+                         self->err))
+        return false;
+    uint32_t count = (uint32_t)dictionary->count, size_bytes = dictionary->offsets[count];
+    uint32_t *offsets = ARENA_NEW(self->arena, uint32_t, count + 2);
+    memcpy(offsets, dictionary->offsets, (count + 1) * sizeof *offsets);
+    offsets[count + 1] = size_bytes;
+    column_t entries = {out->type, .length = count, .offsets = offsets,
+                        .values = arena_copy(self->arena, dictionary->data, size_bytes)};
+    if (out->null_count > 0) {
+        uint8_t *validity = ARENA_NEW(self->arena, uint8_t, bits_bytes(count + 1));
+        bits_fill(validity, 0, count, true);
+        entries.validity = validity;
+        entries.length += entries.null_count = 1;
+        const uint8_t *flags = (const uint8_t *)self->flags.data;
+        for (size_t row = out->length, from = values->count; row-- > 0;) {
+            from -= flags[row];
+            uint32_t is_null = flags[row] - 1u; // all ones or all zeros, to spare a branch
+            values->indices[row] = (values->indices[from] & ~is_null) | (count & is_null);
+        }
+    }
+    *out = (column_t){out->type, COLUMN_DICTIONARY, out->length, .values = values->indices,
+                      .children = arena_copy(self->arena, &entries, sizeof entries)};
+    return true;
+}
+
 static bool read_leaf(assembly_t *self, const layout_t *leaf, column_t *out)
 {
     const assemble_group_t *group = self->group;
@@ -107,16 +138,26 @@ static bool read_leaf(assembly_t *self, const layout_t *leaf, column_t *out)
         return err_set(err, ERR_DATA, "it has another number of rows than its row group");
     if (chunk->value_count > BUDGET_VALUES_MAX)
         return budget_exceeded("values in one column of a row group", BUDGET_VALUES_MAX, err);
+    bool is_compact = group->is_compact && leaf->repetition == 0 && self->depth == 1;
     stored_t values;
     if (!stored_init(&values, leaf->element, (size_t)chunk->value_count, self->arena, &self->budget,
                      err) ||
-        !pages_read(&self->pages, group->file, chunk, leaf, &values, err) ||
-        !logical_convert(&values, leaf->element, leaf->type, group->julian, err))
+        (is_compact && values.offsets && type_is_bytes(leaf->type) &&
+         !stored_keep_indices(&values, err)) ||
+        !pages_read(&self->pages, group->file, chunk, leaf, &values, err))
         return false;
 
     self->leaf = leaf;
     self->is_complete = values.count == self->pages.level_count;
     if (!find_rows(self, leaf, out))
+        return false;
+    if (is_compact && values.count == 0) {
+        *out = column_nulls(self->arena, out->type, out->length);
+        return true;
+    }
+    if (values.indices)
+        return keep_dictionary(self, &values, out);
+    if (!logical_convert(&values, leaf->element, leaf->type, group->julian, err))
         return false;
     if (out->null_count > 0)
         spread_values(&values, (const uint8_t *)self->flags.data, out->length);
@@ -187,8 +228,10 @@ static bool fits_struct(const column_t *field, const column_t *parent)
 static bool read_field(assembly_t *self, const layout_t *node, int at, const type_t *wanted,
                        column_t *out)
 {
-    return read_node(self, &node->children[at], wanted, out) ||
-           err_context(self->err, "column `%s`", node->type->fields[at].name);
+    self->depth++;
+    bool ok = read_node(self, &node->children[at], wanted, out);
+    self->depth--;
+    return ok || err_context(self->err, "column `%s`", node->type->fields[at].name);
 }
 
 static bool read_fields(assembly_t *self, const layout_t *node, const type_t *wanted, column_t *out)

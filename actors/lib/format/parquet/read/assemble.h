@@ -10,6 +10,7 @@ typedef struct {
     const metadata_chunk_t *chunks; // one per leaf, each within the file
     int64_t row_count;
     metadata_julian_t julian;
+    bool is_compact; // see parquet_reader_read_compact
 } assemble_group_t;
 
 // Reads the fields that `wanted` names and the file has, in the file's own types. The file's

@@ -10,12 +10,14 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+// A dictionary that is kept travels with each chunk that is cut from its row group.
+enum { KEPT_ENTRIES_MAX = 2048, KEPT_BYTES_MAX = 64 * KIB };
+
 typedef struct {
     pages_t *pages;
     const metadata_chunk_t *chunk;
     const layout_t *leaf;
     stored_t *values;
-    stored_t dictionary; // has no data until its page has been read
     err_t *err;
 } chunk_walk_t;
 
@@ -59,7 +61,7 @@ static bool expand(chunk_walk_t *walk, const metadata_page_t *page, input_t *bod
 
 static bool read_dictionary(chunk_walk_t *walk, const metadata_page_t *page, input_t body)
 {
-    if (walk->dictionary.data)
+    if (walk->pages->dictionary.data)
         return err_set(walk->err, ERR_DATA, "it is a second dictionary");
     if (page->encoding != PARQUET_ENCODING_PLAIN &&
         page->encoding != PARQUET_ENCODING_PLAIN_DICTIONARY)
@@ -67,10 +69,12 @@ static bool read_dictionary(chunk_walk_t *walk, const metadata_page_t *page, inp
                        name_of_encoding(page->encoding).text);
     pages_t *pages = walk->pages;
     size_t count = (size_t)page->value_count;
+    if (count > KEPT_ENTRIES_MAX || page->size_bytes > KEPT_BYTES_MAX)
+        walk->values->indices = NULL;
     return expand(walk, page, &body) &&
-           stored_init(&walk->dictionary, walk->leaf->element, count, &pages->dictionary_arena,
+           stored_init(&pages->dictionary, walk->leaf->element, count, &pages->dictionary_arena,
                        walk->values->budget, walk->err) &&
-           stored_decode(&walk->dictionary, PARQUET_ENCODING_PLAIN, &body, count, NULL,
+           stored_decode(&pages->dictionary, PARQUET_ENCODING_PLAIN, &body, count, NULL,
                          &pages->numbers, walk->err);
 }
 
@@ -129,7 +133,7 @@ static bool read_data(chunk_walk_t *walk, const metadata_page_t *page, input_t b
     return read_levels(&repetitions, leaf->repetition, count, &pages->repetitions, &deepest, err) &&
            read_levels(&definitions, leaf->defined, count, &pages->definitions, &present, err) &&
            stored_decode(walk->values, page->encoding, &body, present,
-                         walk->dictionary.data ? &walk->dictionary : NULL, &pages->numbers, err);
+                         pages->dictionary.data ? &pages->dictionary : NULL, &pages->numbers, err);
 }
 
 static bool read_page(chunk_walk_t *walk, input_t *in)
@@ -157,6 +161,7 @@ bool pages_read(pages_t *self, store_reader_t *file, const metadata_chunk_t *chu
                 const layout_t *leaf, stored_t *values, err_t *err)
 {
     self->level_count = self->repetitions.size = self->definitions.size = 0;
+    self->dictionary = (stored_t){0};
     if (values->capacity == 0)
         return true;
     arena_reset(&self->dictionary_arena);

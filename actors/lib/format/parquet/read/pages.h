@@ -10,6 +10,8 @@ typedef struct {
     size_t level_count;
     buffer_t repetitions, definitions;
 
+    stored_t dictionary; // of the last chunk; has no data until its page has been read
+
     buffer_t chunk, page, numbers;
     arena_t dictionary_arena;
 } pages_t;

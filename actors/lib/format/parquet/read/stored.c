@@ -39,6 +39,13 @@ bool stored_init(stored_t *self, const metadata_element_t *leaf, size_t capacity
     return self->offsets != NULL;
 }
 
+bool stored_keep_indices(stored_t *self, err_t *err)
+{
+    self->indices =
+        budget_alloc(self->budget, self->arena, self->capacity * sizeof *self->indices, err);
+    return self->indices != NULL;
+}
+
 // Where the next value goes.
 static char *tail(const stored_t *self)
 {
@@ -155,15 +162,28 @@ static bool decode_indices(stored_t *self, input_t *in, size_t count, const stor
         beyond |= indices[i] >= size;
     if (beyond)
         return err_set(err, ERR_DATA, "an index is beyond the dictionary");
-    if (self->offsets)
+    if (self->indices)
+        memcpy(self->indices + self->count, indices, count * sizeof *indices);
+    else if (self->offsets)
         return gather_arrays(self, dictionary, indices, count, err);
-    if (self->width == sizeof(uint32_t))
+    else if (self->width == sizeof(uint32_t))
         gather_of(tail(self), dictionary->data, sizeof(uint32_t), indices, count);
     else if (self->width == sizeof(uint64_t))
         gather_of(tail(self), dictionary->data, sizeof(uint64_t), indices, count);
     else
         gather_of(tail(self), dictionary->data, self->width, indices, count);
     return true;
+}
+
+static bool give_up_indices(stored_t *self, const stored_t *dictionary, err_t *err)
+{
+    const uint32_t *indices = self->indices;
+    size_t count = self->count;
+    self->indices = NULL;
+    self->count = 0;
+    bool ok = count == 0 || gather_arrays(self, dictionary, indices, count, err);
+    self->count = count;
+    return ok;
 }
 
 static void decode_boolean_runs(stored_t *self, input_t *in, size_t count)
@@ -263,11 +283,13 @@ static bool decode(stored_t *self, parquet_encoding_t encoding, input_t *in, siz
 {
     parquet_type_t physical = self->physical;
     bool is_integer = physical == PARQUET_TYPE_INT32 || physical == PARQUET_TYPE_INT64;
-    if (encoding == PARQUET_ENCODING_PLAIN)
-        return decode_plain(self, in, count, err);
     if (encoding == PARQUET_ENCODING_RLE_DICTIONARY ||
         encoding == PARQUET_ENCODING_PLAIN_DICTIONARY)
         return decode_indices(self, in, count, dictionary, scratch, err);
+    if (self->indices && !give_up_indices(self, dictionary, err))
+        return false;
+    if (encoding == PARQUET_ENCODING_PLAIN)
+        return decode_plain(self, in, count, err);
     if (encoding == PARQUET_ENCODING_DELTA_BINARY_PACKED && is_integer)
         return runs_read_deltas(in, self->width, tail(self), count) || in->failed;
     if (encoding == PARQUET_ENCODING_DELTA_LENGTH_BYTE_ARRAY && self->offsets)

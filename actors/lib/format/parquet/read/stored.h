@@ -15,11 +15,15 @@ typedef struct {
     size_t capacity_bytes; // of byte arrays
     arena_t *arena;
     budget_t *budget;
+    uint32_t *indices; // if not NULL, takes the place of the values: see stored_keep_indices
 } stored_t;
 
 // Makes room for `capacity` values of a leaf.
 MUST_USE bool stored_init(stored_t *self, const metadata_element_t *leaf, size_t capacity,
                           arena_t *arena, budget_t *budget, err_t *err);
+
+// Has values that come as indices into the dictionary stay so, unless a page has another encoding.
+MUST_USE bool stored_keep_indices(stored_t *self, err_t *err);
 
 // Appends the `count` values of one page, for which there is room. `dictionary` may be NULL.
 MUST_USE bool stored_decode(stored_t *self, parquet_encoding_t encoding, input_t *in, size_t count,

@@ -149,6 +149,17 @@ def test_a_row_that_fails_is_named_by_its_file_and_index(pipeline, table):
     assert f"{next(table.glob('*.parquet'))}, row_index:2" in failure(pipeline)
 
 
+def test_a_variant_is_read_as_its_two_binaries_and_never_written(pipeline, table):
+    table.mkdir(parents=True)
+    variants = [{"metadata": b"\1\0\0", "value": b"\x0c\x2a"}, None]
+    columns = metadata(field("v", "variant"))
+    write_entry(table, 0, protocol(["variantType"]), columns, {"add": data_file(table, v=variants)})
+    define(pipeline).run()
+    assert pipeline.column("v") == variants
+    sink = {"table": "input", "appendToExisting": True}
+    assert "variantType" in failure(pipeline.define("id INT", sink=sink, name="other"))
+
+
 def test_a_shredded_variant_and_an_unknown_feature_are_refused_by_name(pipeline, table):
     table.mkdir(parents=True)
     file = data_file(table, v=[{"metadata": b"\1\0\0", "value": b"", "typed_value": 1}])
@@ -443,11 +454,12 @@ def test_changes_by_deletion_vectors_under_column_mapping_are_those_of_spark(
     spark, pipeline, table
 ):
     name = f"delta.`{table}`"
+    table.parent.mkdir()
     for statement in (
         f"""CREATE TABLE {name} USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'id',
                 'delta.enableDeletionVectors' = true, 'delta.enableChangeDataFeed' = true,
                 'delta.enableTypeWidening' = true)
-            AS SELECT int(id) id, timestamp_ntz'2024-01-02 03:04:05' at FROM range(0, 10, 1, 1)""",
+            AS SELECT int(id) id, timestamp_ntz'2024-01-02 03:04:05' t FROM range(0, 10, 1, 1)""",
         f"DELETE FROM {name} WHERE id < 3",
         f"ALTER TABLE {name} ALTER COLUMN id TYPE BIGINT",
         f"UPDATE {name} SET id = 5000000000 WHERE id = 5",

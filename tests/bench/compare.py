@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--faults", action="store_true", help="measure sick consumers and restarts instead")
     add("--merge", action="store_true", help="measure MERGE against delta-rs instead")
     add("--delta", action="store_true", help="measure Delta to Delta with a filter instead")
+    add("--kafka", action="store_true", help="measure Kafka to Delta and to Kafka instead")
     add("--scale", type=float, default=1.0, help="share of the usual rows to generate (1)")
     add("--inputs", type=Path, metavar="DIR", help="holds a folder for each workload, or gets one")
     arguments = parser.parse_args()
@@ -119,6 +120,12 @@ def main() -> None:
         if arguments.faults:
             source = find_input("orders", inputs, arguments.scale)
             faults.report(bench, source, arguments.repeats, arguments.spark)
+            return
+        if arguments.kafka:
+            import kafka  # only this needs a Kafka client
+
+            source = find_input("orders", inputs, arguments.scale)
+            kafka.report(bench, source, arguments.repeats, arguments.spark, arguments.scale)
             return
         if arguments.merge:
             merge.report(bench, arguments.scale, arguments.repeats, arguments.spark)

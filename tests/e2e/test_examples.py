@@ -1,10 +1,15 @@
 """The examples do what their comments say."""
 
 import json
+import os
 import shutil
+import subprocess
 from decimal import Decimal
 
-from support import ROOT
+import pytest
+
+from support import BUILD, ROOT
+from support.tables import read_rows
 
 
 def test_orders_example_keeps_every_line_once_and_can_be_shown(pipeline):
@@ -36,3 +41,14 @@ def test_current_example_reaches_the_last_table_in_one_run(pipeline):
     assert [len(pipeline.rows(f"{stage}_orders")) for stage in ("bronze", "silver")] == [8, 7]
     rows = pipeline.rows("current_orders", order_by="order_id")
     assert [(row["order_id"], row["status"]) for row in rows] == [(1, "shipped"), (3, "new")]
+
+
+@pytest.mark.full
+def test_kafka_example_starts_a_broker_and_fills_its_table(tmp_path):
+    shutil.copytree(ROOT / "etc", tmp_path / "etc")
+    example = tmp_path / "etc/examples/kafka"
+    env = os.environ | {"WEIR_BUILD": str(BUILD)}
+    output = subprocess.check_output([example / "run.sh"], env=env, text=True)
+    assert "The first alert: b'sensor-" in output
+    readings = read_rows(example / "tables/readings", None)
+    assert len({(row["device_id"], row["read_at"]) for row in readings}) == len(readings) == 1000

@@ -1,0 +1,62 @@
+"""Spark's side of the Kafka benchmark: kafka_spark.py BROKER TOPIC SCHEMA OUT [follow].
+
+Takes JSON messages to a Delta table, and prints its seconds and the JVM's CPU seconds, without
+start-up. With `follow` it prints a line once it runs, and stops when its input is closed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+
+def start() -> SparkSession:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    tests = Path(__file__).parents[1] / "e2e"
+    jars = subprocess.check_output([sys.executable, "-m", "support.spark"], cwd=tests, text=True)
+    settings = {
+        "spark.master": "local[*]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": "4g",
+        "spark.driver.extraClassPath": jars.strip(),
+        "spark.ui.enabled": "false",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        # The default of 50 is for a cluster, and would slow every commit here.
+        "spark.databricks.delta.snapshotPartitions": "1",
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+def cpu_seconds(spark: SparkSession) -> float:
+    process = spark.sparkContext._jvm.java.lang.ProcessHandle.current()
+    fields = Path(f"/proc/{process.pid()}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def main(broker: str, topic: str, schema: str, out: str, follow: str = "") -> None:
+    spark = start()
+    started, cpu_started = time.perf_counter(), cpu_seconds(spark)
+    options = {"kafka.bootstrap.servers": broker, "startingOffsets": "earliest"}
+    records = spark.readStream.load(format="kafka", subscribe=topic, **options)
+    rows = records.selectExpr(f"from_json(CAST(value AS STRING), '{schema}') AS r").select("r.*")
+    writer = rows.writeStream.option("checkpointLocation", f"{out}/_checkpoint")
+    if follow:
+        query = writer.start(out, "delta")
+        query.processAllAvailable()
+        print("running", flush=True)
+        sys.stdin.read()
+        query.processAllAvailable()
+        query.stop()
+    else:
+        writer.trigger(availableNow=True).start(out, "delta").awaitTermination()
+    print(json.dumps([time.perf_counter() - started, cpu_seconds(spark) - cpu_started]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

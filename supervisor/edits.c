@@ -76,12 +76,19 @@ static bool check_not_renamed(const edits_t *self, const plan_actor_t *sink, err
     const char *name, *former = NULL;
     json_object_foreach (self->records, name, then) {
         if (!plan_find_actor(self->plan, name) && document_flag(then, "hasBatches") &&
-            meaning_is_same_place(then, now))
+            meaning_is_same_place(then, now) &&
+            document_integer(then, "origin") == document_integer(now, "origin"))
             former = name;
     }
     json_decref(now);
     if (!former || document_flag(sink->options, "appendToExisting"))
         return true;
+    if (!sink->location)
+        return err_set(err, ERR_CONFIG,
+                       "sink '%s': %s was written by the sink '%s', and a new sink would send all "
+                       "of its input again; keep the old name, add `startFrom: now`, or run 'weir "
+                       "reset %s %s --keep'",
+                       sink->name, sink->origin, former, self->plan->path, sink->name);
     return err_set(
         err, ERR_CONFIG,
         "sink '%s': %s was written by the sink '%s', and a new sink would add all of its "
@@ -124,22 +131,23 @@ static bool starts_from_beginning(const edits_t *self, const plan_actor_t *actor
     return actor_operations(actor)->reset && is_new(self, actor) && !operations_starts_now(actor);
 }
 
-static bool has_table(const plan_actor_t *sink)
+// Of a target that is no folder, only the sink itself can tell.
+static bool may_have_rows(const plan_actor_t *sink)
 {
-    return access(sink->location, F_OK) == 0;
+    return !sink->location || access(sink->location, F_OK) == 0;
 }
 
 bool edits_judge(const edits_t *self, const plan_actor_t *actor, err_t *err)
 {
     if (starts_from_beginning(self, actor))
-        return !has_table(actor) || check_not_renamed(self, actor, err);
+        return !may_have_rows(actor) || check_not_renamed(self, actor, err);
     return meaning_check(json_object_get(self->records, actor->name), self->plan, actor, err);
 }
 
 bool edits_check_history(const edits_t *self, const plan_actor_t *actor, err_t *err)
 {
     // With its table there, it may only have lost its checkpoint, and then needs no history.
-    return !starts_from_beginning(self, actor) || has_table(actor) ||
+    return !starts_from_beginning(self, actor) || may_have_rows(actor) ||
            check_history(self, actor, err);
 }
 

@@ -180,6 +180,17 @@ def test_another_stream_is_refused_until_a_reset(pipeline, mock_kafka):
     assert mock_kafka.ids(topic) == [1, 1]
 
 
+def test_a_renamed_sink_is_refused_until_a_reset(pipeline, mock_kafka):
+    topic = mock_kafka.topic()
+    land(pipeline, [1])
+    define(pipeline, mock_kafka, topic).run()
+    pipeline.write(pipeline.file.read_text().replace("out:", "renamed:"))
+    assert "keep the old name" in pipeline.run(expect=2).stderr
+    pipeline.weir("reset", pipeline.file, "renamed", "--keep", "--yes")
+    pipeline.run()
+    assert mock_kafka.ids(topic) == [1, 1]
+
+
 def test_start_from_now_leaves_out_earlier_batches(pipeline, mock_kafka):
     topic = mock_kafka.topic()
     land(pipeline, [1])

@@ -169,7 +169,7 @@ static bool find_topic(producer_t *self, const char *name, err_t *err)
               : rd_kafka_last_error();
     if (topic)
         rd_kafka_topic_destroy(topic);
-    if (!code) {
+    if (metadata) {
         code = metadata->topic_cnt > 0 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
         rd_kafka_metadata_destroy(metadata);
     }

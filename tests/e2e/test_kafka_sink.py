@@ -256,6 +256,23 @@ def test_an_expired_offset_is_refused_only_while_a_commit_is_in_doubt(pipeline, 
     assert kafka.ids(topic) == [1, 2, 2]
 
 
+def test_a_record_past_the_topics_limit_fails_for_good_and_holds_up_no_reader(pipeline, kafka):
+    topic = kafka.topic(1, **{"max.message.bytes": 2000})
+    pipeline.land("a.json", [{"value": "small"}, {"value": "x" * 3000}])
+    define(pipeline, kafka, topic, "value STRING", None, **{"kafka.batch.size": 2000})
+    assert "a record of 3000 bytes" in pipeline.run(expect=1).stderr
+    kafka.send(topic, [1])
+    wait_until(lambda: kafka.ids(topic) == [1])
+
+
+def test_a_missing_topic_is_waited_for(pipeline, kafka):
+    land(pipeline, [1])
+    define(pipeline, kafka, "made-late").start()
+    wait_until(lambda: "create the topic" in message(pipeline))
+    kafka.topic(name="made-late")
+    wait_until(lambda: kafka.ids("made-late") == [1])
+
+
 def test_a_long_trigger_holds_no_transaction_open(pipeline, kafka):
     topic = kafka.topic()
     source = {"format": "json", "path": "landing", "schema": "id BIGINT", "trigger": "0 seconds"}

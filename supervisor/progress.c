@@ -61,6 +61,8 @@ static void describe_work(const child_t *child, buffer_t *out)
     else if (child->actor->kind->role == PLAN_FANOUT)
         buffer_printf(out, "feeds %s",
                       phrase_counted((int64_t)child->actor->consumer_count, "consumer").text);
+    else if (child_total(child, "files") == 0)
+        buffer_printf(out, "%s (%s)", rows.text, phrase_bytes(child_total(child, "bytes")).text);
     else
         buffer_printf(out, "%s from %s (%s)", rows.text,
                       phrase_counted(child_total(child, "files"), "file").text,

@@ -49,7 +49,7 @@ typedef struct {
     err_t listing_err;
     int64_t listing_cost_ms;
 
-    bool has_events;
+    bool has_listed, has_events;
     bool is_fresh; // no batch has been taken since the listing
     bool has_batch_per_tick;
     int64_t listed_ms, tick_ms;
@@ -77,8 +77,12 @@ static void listing_done(task_t *task)
 {
     file_source_t *self = (file_source_t *)task;
     actor_t *actor = self->input.actor;
-    if (!self->listing_ok)
+    // A folder that was there before may be away for a moment, as when it is mounted again.
+    if (!self->listing_ok && (!self->has_listed || self->listing_err.kind == ERR_REFUSED))
         actor_fail(actor, &self->listing_err);
+    else
+        report_set_trouble(&actor->report, self->listing_ok ? NULL : self->listing_err.text);
+    self->has_listed = true;
     self->is_fresh = true;
     self->listed_ms = actor->now_ms;
     const backlog_t *backlog = &self->input.backlog;

@@ -7,6 +7,8 @@
 
 #define STREAM_KEY "stream"
 
+enum { FORGOTTEN_AT_ONCE_MAX = 64 };
+
 typedef struct {
     char text[32];
 } batch_key_t;
@@ -23,6 +25,9 @@ void ledger_store(const ledger_t *self, changes_t *changes)
     json_t *stream = json_pack("{ss sI sI}", "id", self->stream.text, "batches",
                                (json_int_t)self->history.batch_count, "committed",
                                (json_int_t)self->history.committed);
+    document_set_integer(stream, "first", (int64_t)self->first.batch);
+    document_set_integer(stream, "firstHash", (int64_t)self->first.hash);
+    document_set_integer(stream, "bytes", self->size_bytes);
     changes_put_document(changes, STREAM_KEY, stream);
     json_decref(stream);
 }
@@ -39,6 +44,9 @@ bool ledger_load(ledger_t *self, checkpoint_t *checkpoint, err_t *err)
     snprintf(self->stream.text, sizeof self->stream.text, "%s", id ? id : "");
     self->history.batch_count = (uint64_t)document_integer(stream, "batches");
     self->history.committed = (uint64_t)document_integer(stream, "committed");
+    self->first = (position_t){(uint64_t)document_integer(stream, "first"),
+                               (uint64_t)document_integer(stream, "firstHash")};
+    self->size_bytes = document_integer(stream, "bytes");
     json_decref(stream);
     if (!*self->stream.text)
         return checkpoint_damaged(checkpoint, STREAM_KEY, err);
@@ -78,10 +86,21 @@ bool ledger_adopt(const plan_actor_t *source, const char *key, const json_t *sta
     return ok;
 }
 
+bool ledger_reaches(const ledger_t *self, uint64_t batch, err_t *err)
+{
+    return batch >= self->first.batch ||
+           err_set(err, ERR_REFUSED,
+                   "the batches before %" PRIu64
+                   " are past its `historyQuota`, and forgotten; set `startFrom: now` on a new "
+                   "sink, or read the rows from a table that has them",
+                   self->first.batch);
+}
+
 bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger_entry_t *entry,
                  err_t *err)
 {
-    if (!checkpoint_get(self->checkpoint, batch_key(batch).text, storage, err))
+    if (!ledger_reaches(self, batch, err) ||
+        !checkpoint_get(self->checkpoint, batch_key(batch).text, storage, err))
         return false;
     msgpack_unpacked unpacked;
     bool ok = packed_read(buffer_span(storage), &unpacked);
@@ -98,8 +117,9 @@ bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage, ledger
 bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t *hash, err_t *err)
 {
     buffer_t storage = {0};
-    ledger_entry_t entry = {.hash = POSITION_HASH_START};
-    bool ok = batch == 0 || ledger_read(self, batch - 1, &storage, &entry, err);
+    ledger_entry_t entry = {.hash = self->first.hash};
+    bool ok = ledger_reaches(self, batch, err) &&
+              (batch == self->first.batch || ledger_read(self, batch - 1, &storage, &entry, err));
     buffer_free(&storage);
     *hash = entry.hash;
     return ok;
@@ -119,6 +139,26 @@ void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes)
     buffer_free(&value);
 }
 
+static int64_t entry_bytes(ledger_entry_t entry)
+{
+    return (int64_t)(entry.recipe.size + entry.steps.size);
+}
+
+void ledger_forget(ledger_t *self, uint64_t released, int64_t quota_bytes, changes_t *changes)
+{
+    buffer_t storage = {0};
+    ledger_entry_t entry;
+    err_t ignored; // whoever needs a damaged entry will tell of it
+    uint64_t end = MIN_OF(released, self->first.batch + FORGOTTEN_AT_ONCE_MAX);
+    while (self->size_bytes > quota_bytes && self->first.batch < end &&
+           ledger_read(self, self->first.batch, &storage, &entry, &ignored)) {
+        changes_put(changes, batch_key(self->first.batch).text, (span_t){0});
+        self->first = (position_t){self->first.batch + 1, entry.hash};
+        self->size_bytes -= entry_bytes(entry);
+    }
+    buffer_free(&storage);
+}
+
 ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes)
 {
     ledger_t longer = *self;
@@ -127,6 +167,7 @@ ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *ch
         entry.hash = history_chain(entry.hash, entry.steps);
     longer.hash = entry.hash;
     longer.history.batch_count++;
+    longer.size_bytes += entry_bytes(entry);
     ledger_put(self->history.batch_count, entry, changes);
     ledger_store(&longer, changes);
     return longer;

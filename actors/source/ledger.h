@@ -1,7 +1,7 @@
 // source/ledger.h: a source's stream in its checkpoint: the id, and a recipe for every batch.
 //
-// Recipes are never dropped: they are small, and they serve a consumer that starts from the
-// beginning.
+// Old recipes serve a consumer that starts from the beginning. They are forgotten only past a
+// quota, and only once every consumer has released them.
 #pragma once
 #include "plan/plan.h"
 #include "runtime/checkpoint.h"
@@ -12,7 +12,9 @@ typedef struct {
     checkpoint_t *checkpoint;
     id_text_t stream;
     history_t history;
-    uint64_t hash; // after the last batch
+    uint64_t hash;    // after the last batch
+    position_t first; // all before this is forgotten
+    int64_t size_bytes;
 } ledger_t;
 
 // In place of the rows of a batch that has had an input taken out.
@@ -41,6 +43,9 @@ static inline position_t ledger_head(const ledger_t *self)
     return (position_t){self->history.batch_count, self->hash};
 }
 
+// Fails with ERR_REFUSED and the way forward if the batch is forgotten, as do the next two.
+MUST_USE bool ledger_reaches(const ledger_t *self, uint64_t batch, err_t *err);
+
 // The entry borrows from `storage`.
 MUST_USE bool ledger_read(const ledger_t *self, uint64_t batch, buffer_t *storage,
                           ledger_entry_t *entry, err_t *err);
@@ -50,6 +55,9 @@ MUST_USE bool ledger_hash_before(const ledger_t *self, uint64_t batch, uint64_t 
 
 // Gives the ledger as it will be, one batch longer, once the changes have been applied.
 ledger_t ledger_append(const ledger_t *self, ledger_entry_t entry, changes_t *changes);
+
+// Forgets the oldest batches before `released` while it is past the quota, a few at a time.
+void ledger_forget(ledger_t *self, uint64_t released, int64_t quota_bytes, changes_t *changes);
 
 // Stores a batch's entry as it is given, so one that is rewritten keeps its place in the history.
 void ledger_put(uint64_t batch, ledger_entry_t entry, changes_t *changes);

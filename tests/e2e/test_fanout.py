@@ -254,3 +254,20 @@ def test_an_error_in_one_consumers_replay_leaves_the_source_running(pipeline):
     pipeline.run()
     assert marker.exists()
     assert_whole(pipeline, 20)
+
+
+def test_history_past_its_quota_is_forgotten_but_not_while_a_sink_needs_it(pipeline):
+    def land_and_run(numbers, expect=0):
+        for n in numbers:
+            land(pipeline, [n], rows=10)
+            pipeline.run(expect=expect)
+
+    define(pipeline, historyQuota=0)
+    land_and_run(range(3))
+    away = pipeline.table("copy").rename(pipeline.folder / "away")
+    land_and_run(range(3, 6), expect=1)
+    away.rename(pipeline.table("copy"))
+    land_and_run([6])
+    assert_whole(pipeline, 70)
+    define(pipeline, ["bronze", "copy", "late"], historyQuota=0)
+    assert "past its `historyQuota`" in pipeline.run(expect=1).stderr

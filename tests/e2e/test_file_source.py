@@ -245,3 +245,16 @@ def test_rescued_data_names_its_file(bronze):
     rescued, corrupt = bronze.rows(order_by="_rescued_data")
     assert json.loads(rescued["_rescued_data"]) == {"id": "n/a", "_file_path": str(path)}
     assert corrupt["_corrupt_record"] == "not json"
+
+
+def test_a_folder_that_is_away_for_a_while_is_waited_for(bronze):
+    bronze.land("a.json", lines([1]))
+    run = bronze.start()
+    bronze.wait_for_rows(1)
+    away = bronze.landing.rename(bronze.folder / "away")
+    wait_until(lambda: "Retrying" in bronze.actor("landing")["status"]["message"])
+    (away / "b.json").write_text(lines([2]))
+    away.rename(bronze.landing)
+    bronze.wait_for_rows(2)
+    assert run.stop() == 0
+    assert bronze.values("id") == [1, 2]

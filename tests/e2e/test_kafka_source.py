@@ -253,7 +253,12 @@ def test_a_topic_that_was_made_anew_is_data_loss(pipeline, kafka):
     wait_until(lambda: topic not in kafka.admin.list_topics().topics)
     assert "is gone" in pipeline.run(expect=1).stderr
     kafka.topic(1, topic)
-    assert "ends at offset 0" in pipeline.run(expect=1).stderr
+    kafka.send(topic, [0])
+    assert "ends at offset 1" in pipeline.run(expect=1).stderr
+    define(pipeline, kafka, topic, failOnDataLoss=False).run()
+    kafka.send(topic, [5])
+    pipeline.run()
+    assert pipeline.values("id") == list(range(6))
 
 
 def test_new_partitions_and_topics_are_read_from_their_start(pipeline, kafka):

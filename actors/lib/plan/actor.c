@@ -24,6 +24,9 @@ const option_t plan_actor_options[] = {
     {"spillQuota", OPTION_BYTES, "4 GiB", .max = INT64_MAX,
      .help = "For an actor with several consumers: the most that its fan-out keeps on disk for "
              "those that are behind. It never takes more than a quarter of the free space."},
+    {"historyQuota", OPTION_BYTES, "1 GiB", .max = 32 * GIB,
+     .help = "For a source: how much its checkpoint keeps of the recipes of batches that every "
+             "sink has, for sinks that are added or reset later. A recipe takes about a KiB."},
     {"restart", OPTION_MAP, .help = "When the supervisor restarts the actor; see below."},
     {0},
 };
@@ -211,10 +214,12 @@ static bool read_options(draft_actor_t *self, const plan_t *plan, err_t *err)
     actor->threads = threads ? (uint32_t)threads : cpu_count();
     actor->memory_bytes = (size_t)document_integer(actor->options, "memory");
     actor->spill_quota_bytes = document_integer(actor->options, "spillQuota");
+    actor->history_quota_bytes = document_integer(actor->options, "historyQuota");
     // What is left shapes the rows, and may be compared from one run to the next.
     json_object_del(actor->options, "threads");
     json_object_del(actor->options, "memory");
     json_object_del(actor->options, "spillQuota");
+    json_object_del(actor->options, "historyQuota");
     const node_item_t *trigger = section_find(&self->section, "trigger");
     self->has_trigger = trigger != NULL;
     return !trigger || draft_read_trigger(self->section.origin, trigger, &actor->trigger, err);

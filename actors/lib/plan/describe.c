@@ -46,6 +46,7 @@ json_t *plan_describe(const plan_actor_t *actor)
         json_pack("[iI]", actor->trigger.kind, (json_int_t)actor->trigger.interval_ms));
     document_set_integer(parts, "threads", actor->threads);
     document_set_integer(parts, "memory", (int64_t)actor->memory_bytes);
+    document_set_integer(parts, "historyQuota", actor->history_quota_bytes);
     json_object_set_new(parts, "restart",
                         json_pack("[III]", (json_int_t)actor->restart.max_restarts,
                                   (json_int_t)actor->restart.heartbeat_timeout_ms,

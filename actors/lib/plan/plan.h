@@ -84,7 +84,7 @@ struct plan_actor {
 
     uint32_t threads;
     size_t memory_bytes;
-    int64_t spill_quota_bytes;
+    int64_t spill_quota_bytes, history_quota_bytes;
     struct {
         uint32_t max_restarts;        // in a row with no progress between them
         int64_t heartbeat_timeout_ms; // an actor that is silent this long is hung

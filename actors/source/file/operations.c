@@ -138,7 +138,7 @@ static bool rewrite_batches(const skipping_t *self, changes_t *changes, uint64_t
     ledger_t ledger;
     buffer_t storage = {0}, recipe = {0};
     bool ok = ledger_load(&ledger, self->checkpoint, err);
-    for (uint64_t batch = 0; ok && batch < ledger.history.batch_count; batch++) {
+    for (uint64_t batch = ledger.first.batch; ok && batch < ledger.history.batch_count; batch++) {
         ledger_entry_t entry;
         recipe.size = 0;
         ok = ledger_read(&ledger, batch, &storage, &entry, err) &&

@@ -25,26 +25,31 @@ static bool check_partition(intake_t *self, offsets_walk_t stood, json_t *offset
     int64_t latest = offsets_get(self->census.latest, stood.topic, stood.partition);
     int64_t position = offsets_get(offsets_of(self), stood.topic, stood.partition);
     const fetch_t *fetch = fetcher_find(self->fetcher, stood.topic, stood.partition);
-    if (latest == OFFSET_ABSENT)
+    offsets_set(offsets, stood.topic, stood.partition, position);
+    // Its offset stays, in case it was only away. That is told once.
+    if (latest == OFFSET_ABSENT && !fetch && self->has_had_census && !self->fails_on_loss)
+        return true;
+    if (latest == OFFSET_ABSENT) {
         err_write(err, ERR_REFUSED, "partition %d of %s is gone, after offset %" PRId64,
                   stood.partition, stood.topic, position);
-    else if (latest < stood.offset)
+    } else if (latest < stood.offset) {
         err_write(err, ERR_REFUSED,
                   "partition %d of %s ends at offset %" PRId64 ", before the %" PRId64
                   " that is next, so it was cut short or made anew",
                   stood.partition, stood.topic, latest, stood.offset);
-    // What has been fetched ahead is not lost, though the broker has dropped it since.
-    else if (position < earliest && (!fetch || self->needs_census))
+        // What it holds may have been read before, and leave to lose records is none to repeat
+        // them.
+        offsets_set(offsets, stood.topic, stood.partition, latest);
+    } else if (position < earliest && (!fetch || self->needs_census)) {
+        // What has been fetched ahead is not lost, though the broker has dropped it since.
         err_write(err, ERR_REFUSED,
                   "offsets %" PRId64 " to %" PRId64
                   " of partition %d of %s expired before they were read",
                   position, earliest - 1, stood.partition, stood.topic);
-    else
-        earliest = position;
-    if (latest != OFFSET_ABSENT)
         offsets_set(offsets, stood.topic, stood.partition, earliest);
-    if (earliest == position)
+    } else {
         return true;
+    }
     self->needs_census = true;
     return intake_accept_loss(self, err);
 }
@@ -87,7 +92,8 @@ static bool start_fetching(intake_t *self, err_t *err)
     const json_t *goals = json_object_get(self->state, "goals");
     for (offsets_walk_t at = {0}; self->fetcher && offsets_next(offsets_of(self), &at);) {
         int64_t goal = goals ? offsets_get(goals, at.topic, at.partition) : INT64_MAX;
-        if (at.offset >= goal || !subscription_has(&self->subscription, at.topic, at.partition) ||
+        if (at.offset >= goal ||
+            offsets_get(self->census.latest, at.topic, at.partition) == OFFSET_ABSENT ||
             fetcher_find(self->fetcher, at.topic, at.partition))
             continue;
         fetch_t *fetch = fetcher_start(self->fetcher, at.topic, at.partition, at.offset, err);
@@ -125,6 +131,7 @@ bool intake_update(intake_t *self, census_t *census, err_t *err)
     if (self->needs_census)
         drop_fetcher(self);
     self->needs_census = false;
+    self->has_had_census = true;
     fix_goals(self);
     return ok && start_fetching(self, err);
 }

@@ -23,6 +23,7 @@ typedef struct {
     json_t *compacted; // whether each topic is
     census_t census;   // the latest
     int64_t census_started_ms;
+    bool has_had_census;
     bool needs_census; // a fetch has met an offset that is out of range
 
     bool has_batch; // a new one is open

@@ -15,7 +15,7 @@ bool kafka_survey(const plan_actor_t *source, uint64_t from_batch, survey_depth_
     if (!checkpoint)
         return err->kind == ERR_NOT_FOUND;
     ledger_t ledger;
-    bool ok = ledger_load(&ledger, checkpoint, err);
+    bool ok = ledger_load(&ledger, checkpoint, err) && ledger_reaches(&ledger, from_batch, err);
     survey->stream = ledger.stream;
     survey->batches =
         (int64_t)(ledger.history.batch_count - MIN_OF(from_batch, ledger.history.batch_count));

@@ -1,0 +1,92 @@
+// source/sealing.c: stores a new batch's recipe, and only then sends its END.
+#include "base/fail_point.h"
+#include "source/cursor.h"
+
+typedef struct {
+    task_t task;
+    source_t *source;
+    changes_t changes;
+    ledger_t ledger;
+    json_t *progress; // NULL if there were no rows, and so no batch
+    bool ok;
+    err_t err;
+} sealing_t;
+
+static void sealing_run(task_t *task, uint32_t worker)
+{
+    (void)worker;
+    sealing_t *self = (sealing_t *)task;
+    self->ok = FAIL_POINT("source.before_recipe", &self->err) &&
+               checkpoint_apply(self->ledger.checkpoint, &self->changes, &self->err) &&
+               FAIL_POINT("source.after_recipe", &self->err);
+}
+
+static void sealing_done(task_t *task)
+{
+    sealing_t *sealing = (sealing_t *)task;
+    source_t *self = sealing->source;
+    cursor_t *cursor = self->leader;
+    cursor_drop_reading(cursor, sealing->ok);
+    if (!sealing->ok) {
+        // The recipe may be stored or not, so only a fresh look at the checkpoint can go on.
+        self->ledger.checkpoint = NULL;
+        actor_fail(self->actor, &sealing->err);
+    } else if (sealing->progress) {
+        self->ledger.hash = sealing->ledger.hash;
+        self->ledger.size_bytes = sealing->ledger.size_bytes;
+        self->ledger.history.batch_count++;
+        hub_set_head(self->actor->hub, ledger_head(&self->ledger));
+        self->actor->report.totals.batches++;
+        self->actor->report.totals.rows += (int64_t)cursor->rows;
+        report_add_tally(&self->actor->report, &cursor->tally);
+        report_add_progress(&self->actor->report, json_incref(sealing->progress));
+        if (cursor_is_wanted(cursor))
+            cursor_send_end(cursor, self->ledger.hash);
+    }
+    json_decref(sealing->progress);
+    buffer_free(&sealing->changes.bytes);
+    free(sealing);
+}
+
+static json_t *compose_progress(source_t *self, cursor_t *cursor)
+{
+    int64_t duration_ms = self->actor->now_ms - cursor->started_ms;
+    progress_t progress = {
+        .batch = self->ledger.history.batch_count,
+        .started_wall_ms = cursor->entry.time_ms,
+        .previous_wall_ms = self->previous_wall_ms,
+        .duration_ms = duration_ms,
+        .phases = json_pack("{sI}", "getBatch", (json_int_t)duration_ms),
+        .sources = json_pack("[o]", cursor_describe(cursor, self->ledger.history.batch_count)),
+        .tally = &cursor->tally,
+    };
+    self->previous_wall_ms = cursor->entry.time_ms;
+    return report_compose_progress(&self->actor->report, progress);
+}
+
+void source_seal(source_t *self, cursor_t *cursor)
+{
+    sealing_t *sealing = NEW(sealing_t, 1);
+    *sealing = (sealing_t){
+        .task = {.run = sealing_run, .done = sealing_done}, .source = self, .ledger = self->ledger};
+    buffer_t recipe = {0};
+    cursor->reading->methods->seal(cursor->reading, &recipe, &sealing->changes);
+    cursor_note_range(cursor);
+    if (cursor->outlet->in_batch) {
+        cursor->entry.rows = cursor->rows;
+        cursor->entry.recipe = buffer_span(&recipe);
+        cursor->entry.steps = buffer_span(&self->steps);
+        ledger_forget(&self->ledger, cursor->outlet->released,
+                      self->actor->spec->history_quota_bytes, &sealing->changes);
+        sealing->ledger = ledger_append(&self->ledger, cursor->entry, &sealing->changes);
+        sealing->progress = compose_progress(self, cursor);
+        report_store_progress(sealing->progress, &sealing->changes);
+    }
+    buffer_free(&recipe);
+    if (sealing->changes.bytes.size > 0) {
+        pool_submit(self->actor->syncer, &self->sealings, &sealing->task);
+    } else {
+        cursor_drop_reading(cursor, true);
+        free(sealing);
+    }
+}

@@ -1,5 +1,6 @@
 // supervisor/check.c: `weir check`.
 #include "column/ddl.h"
+#include "runtime/actor.h"
 #include "supervisor/command.h"
 #include "supervisor/edits.h"
 #include "supervisor/print.h"
@@ -120,6 +121,19 @@ static void print_actor(const edits_t *edits, const plan_actor_t *actor)
     print_pruned(actor);
 }
 
+static bool try_services(const plan_t *plan, err_t *err)
+{
+    for (const plan_actor_t *actor = plan->actors; actor < plan->actors + plan->actor_count;
+         actor++) {
+        if (!actor_operations(actor)->connect)
+            continue;
+        if (!actor_operations(actor)->connect(plan, actor, err))
+            return err_context(err, "%s", actor->name);
+        print_line(stdout, "%s can connect.", actor->name);
+    }
+    return true;
+}
+
 exit_status_t command_check(const invocation_t *invocation)
 {
     const plan_t *plan = invocation->plan;
@@ -134,5 +148,6 @@ exit_status_t command_check(const invocation_t *invocation)
     }
     print_left_overs(&edits);
     edits_close(&edits);
+    ok = ok && (!invocation->flags[FLAG_CONNECT] || try_services(plan, &err));
     return ok ? STATUS_DONE : command_fail(&err);
 }

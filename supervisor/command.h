@@ -23,6 +23,7 @@ typedef enum {
     FLAG_KEEP,
     FLAG_FROM_TABLE,
     FLAG_YES,
+    FLAG_CONNECT,
     FLAG_FILE,
     FLAG_OFFSET,
     FLAG_LIMIT,

@@ -11,7 +11,8 @@ static const command_t commands[] = {
          "Starts a process for each actor, and restarts one that dies or hangs. Each goes on\n"
          "from its checkpoint. Ctrl-C or SIGTERM finishes the batches under way and stops;\n"
          "a second one stops at once. Neither loses or repeats a row.\n"},
-    {"check", command_check, "PIPELINE", 0, .summary = "Check a pipeline file, and describe it",
+    {"check", command_check, "PIPELINE", TAKES(FLAG_CONNECT),
+     .summary = "Check a pipeline file, and describe it",
      .details = "Prints the actors with their links, columns and folders, and what the file means\n"
                 "for each checkpoint. Writes nothing.\n"},
     {"preview", command_preview, "PIPELINE ACTOR", TAKES(FLAG_LIMIT) | TAKES(FLAG_FORMAT),
@@ -89,6 +90,7 @@ static const struct {
     [FLAG_KEEP] = {"--keep", .help = "Keep the table's rows, and add everything again"},
     [FLAG_FROM_TABLE] = {"--from-table", .help = "Go on from where a restored table stands"},
     [FLAG_YES] = {"--yes", .help = "Do not ask"},
+    [FLAG_CONNECT] = {"--connect", .help = "Also try to reach and sign in to the brokers"},
     [FLAG_FILE] = {"--file", .help = "The file, as its error names it", "PATH"},
     [FLAG_OFFSET] = {"--offset", "The Kafka record, as its error names it", "TOPIC:PARTITION:N"},
     [FLAG_FORMAT] = {"--format", "How rows are printed; json is one object a line",

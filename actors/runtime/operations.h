@@ -37,6 +37,9 @@ typedef struct {
 
 // A kind fills in those of its role.
 typedef struct {
+    // Tries the service that it reads or writes, for `weir check --connect`.
+    bool (*connect)(const plan_t *plan, const plan_actor_t *actor, err_t *err);
+
     // Fails with ERR_REFUSED, naming the input, if one of those batches cannot be made again.
     bool (*survey)(const plan_actor_t *source, uint64_t from_batch, survey_depth_t depth,
                    survey_t *survey, err_t *err);

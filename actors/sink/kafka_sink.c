@@ -1,5 +1,6 @@
 // sink/kafka_sink.c: the Kafka sink's options.
 #include "sink/kafka_sink.h"
+#include "kafka/client.h"
 #include "kafka/properties.h"
 #include "sink/kafka/bookmark.h"
 #include "sink/kafka/records.h"
@@ -65,6 +66,12 @@ static void *open_sink(actor_t *actor, err_t *err)
     return sink_open(actor, &kafka_target, err);
 }
 
+static bool try_brokers(const plan_t *plan, const plan_actor_t *actor, err_t *err)
+{
+    return kafka_client_probe(
+        RD_KAFKA_PRODUCER, kafka_properties(actor->options, KAFKA_PRODUCER, plan->path, err), err);
+}
+
 static const actor_kind_t kind = {
     .plan = {.role = PLAN_SINK,
              .title = "Kafka topic",
@@ -75,7 +82,8 @@ static const actor_kind_t kind = {
     .open = open_sink,
     .advance = sink_advance,
     .close = sink_close,
-    .operations = {.next_batch = bookmark_next_batch,
+    .operations = {.connect = try_brokers,
+                   .next_batch = bookmark_next_batch,
                    .foresee_reset = bookmark_foresee_reset,
                    .reset = bookmark_reset},
 };

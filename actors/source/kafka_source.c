@@ -237,12 +237,19 @@ static bool resolve(const plan_t *plan, plan_actor_t *actor, arena_t *arena, con
     return ok;
 }
 
+static bool try_brokers(const plan_t *plan, const plan_actor_t *actor, err_t *err)
+{
+    return kafka_client_probe(
+        RD_KAFKA_CONSUMER, kafka_properties(actor->options, KAFKA_CONSUMER, plan->path, err), err);
+}
+
 // clang-format off
 #define KIND(title, format, options)                                                               \
     {.plan = {PLAN_SOURCE, title, format, options, resolve, .serves_real_time = true},             \
      .open = open_source, .advance = source_advance, .close = source_close,                        \
      .sample = kafka_sample,                                                                       \
-     .operations = {.survey = kafka_survey, .skip = kafka_skip, .adopt = kafka_adopt}}
+     .operations = {.connect = try_brokers,   \
+     .survey = kafka_survey, .skip = kafka_skip, .adopt = kafka_adopt}}
 // clang-format on
 
 static const actor_kind_t kafka = KIND("Kafka", "kafka", kafka_options);

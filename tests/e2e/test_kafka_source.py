@@ -164,6 +164,7 @@ def test_a_reset_tells_of_batches_and_topics(pipeline, mock_kafka):
 
 def test_a_broker_that_is_down_is_named_and_waited_for(pipeline, mock_kafka):
     define(pipeline, mock_kafka, "t", outageTimeout="1 second")
+    assert "landing can connect" in pipeline.weir("check", pipeline.file, "--connect").stdout
     pipeline.file.write_text(pipeline.file.read_text().replace(mock_kafka.address, "127.0.0.1:1"))
     run = pipeline.start()
     wait_for_message(pipeline, "Connection refused")
@@ -171,6 +172,7 @@ def test_a_broker_that_is_down_is_named_and_waited_for(pipeline, mock_kafka):
     run.close()
     message = pipeline.run(expect=1).stderr
     assert "Connection refused; check that the broker is up" in message
+    assert "refused" in pipeline.weir("check", pipeline.file, "--connect", expect=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@
 #include <syslog.h>
 
 // librdkafka repeats a complaint every 30 seconds while its cause lasts.
-enum { TROUBLE_LIFE_MS = 45000, TEXT_BYTES = 512 };
+enum { TROUBLE_LIFE_MS = 45000, PROBE_MS = 4000, TEXT_BYTES = 512 };
 
 struct kafka_client {
     rd_kafka_t *handle;
@@ -156,4 +156,20 @@ bool kafka_client_fail(kafka_client_t *self, rd_kafka_resp_err_t code, const cha
         err_append(err, "%s", advice_for(cause));
     pthread_mutex_unlock(&self->mutex);
     return false;
+}
+
+bool kafka_client_probe(rd_kafka_type_t type, json_t *properties, err_t *err)
+{
+    kafka_client_t *self = properties ? kafka_client_new(type, properties, NULL, NULL, err) : NULL;
+    json_decref(properties);
+    if (!self)
+        return false;
+    const rd_kafka_metadata_t *metadata;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(self->handle, false, NULL, &metadata, PROBE_MS);
+    if (code)
+        kafka_client_fail(self, code, "reach Kafka", err);
+    else
+        rd_kafka_metadata_destroy(metadata);
+    kafka_client_destroy(&self);
+    return !code;
 }

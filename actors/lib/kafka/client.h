@@ -25,3 +25,6 @@ rd_kafka_t *kafka_client_handle(const kafka_client_t *self);
 // connection, such as a refused password, with advice. Any thread may call it. Returns false.
 bool kafka_client_fail(kafka_client_t *self, rd_kafka_resp_err_t code, const char *action,
                        err_t *err);
+
+// Whether brokers answer a client with these properties, which it consumes. It blocks.
+MUST_USE bool kafka_client_probe(rd_kafka_type_t type, json_t *properties, err_t *err);

@@ -248,8 +248,8 @@ static bool try_brokers(const plan_t *plan, const plan_actor_t *actor, err_t *er
     {.plan = {PLAN_SOURCE, title, format, options, resolve, .serves_real_time = true},             \
      .open = open_source, .advance = source_advance, .close = source_close,                        \
      .sample = kafka_sample,                                                                       \
-     .operations = {.connect = try_brokers,   \
-     .survey = kafka_survey, .skip = kafka_skip, .adopt = kafka_adopt}}
+     .operations = {.connect = try_brokers, .survey = kafka_survey, .skip = kafka_skip,            \
+                    .adopt = kafka_adopt}}
 // clang-format on
 
 static const actor_kind_t kafka = KIND("Kafka", "kafka", kafka_options);

@@ -11,7 +11,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from support import wait_until
-from support.delta_log import read_entry
+from support.delta_log import field, metadata, read_entry, write_entry
 from support.merge import (
     ARROW,
     COLUMNS,
@@ -359,6 +359,20 @@ def test_a_restored_table_is_merged_again_only_from_the_start(pipeline):
     assert bag(pipeline.rows()) == bag(keyed_model(batches))
 
 
+def test_new_rows_meet_the_constraints_and_get_their_generated_columns(pipeline):
+    twice = field("twice", "integer", **{"delta.generationExpression": "seq * 2"})
+    checked = {"delta.constraints.small": "seq < 10"} | FEED
+    head = metadata(field("id"), field("seq", "integer"), twice, configuration=checked)
+    protocol = {"minReaderVersion": 1, "minWriterVersion": 4}
+    write_entry(pipeline.table(), 0, {"protocol": protocol}, head)
+    define(pipeline, {"keys": "id"}, steps=[{"select": ["id", "seq"]}])
+    land(pipeline, [change(1, 1), change(2, 2)]).run()
+    land(pipeline, [change(2, 5)]).run()
+    assert pipeline.values("twice") == [2, 10]
+    assert replay(read_feed(pipeline.table()), ["twice"]) == bag(pipeline.rows(), ["twice"])
+    assert "seq < 10" in refusal(land(pipeline, [change(1, 10)]))
+
+
 def spark_feed(spark, path):
     options = {"readChangeFeed": "true", "startingVersion": 0}
     rows = spark.read.format("delta").options(**options).load(str(path)).collect()
@@ -370,10 +384,14 @@ def test_rows_and_change_feed_are_those_of_spark(pipeline, spark, tmp_path):
     first, *batches = unique_batches(7, 3)
     theirs = tmp_path / "theirs"
     properties = FEED | {"delta.enableDeletionVectors": "true", "delta.columnMapping.mode": "name"}
+    spark.sql(
+        f"CREATE TABLE delta.`{theirs}` ({SCHEMA}) USING delta PARTITIONED BY (part) "
+        f"TBLPROPERTIES ({', '.join(f'{name} = {value!r}' for name, value in properties.items())})"
+    )
     frame = spark.createDataFrame(first, SCHEMA).coalesce(1)
-    frame.write.format("delta").options(**properties).partitionBy("part").save(str(theirs))
+    frame.write.format("delta").mode("append").save(str(theirs))
     spark.sql(f"DELETE FROM delta.`{theirs}` WHERE id % 4 = 0")
-    assert any("deletionVector" in add for add in read_entry(theirs, 1, "add"))
+    assert any("deletionVector" in add for add in read_entry(theirs, 2, "add"))
     shutil.copytree(theirs, pipeline.table())
     land(define(pipeline, STATEMENT), *batches).run()
     for batch in batches:

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/fail_point.h"
 #include "delta/commit.h"
+#include "delta/mapping.h"
 #include "delta/property.h"
 #include "delta/rewrite.h"
-#include "delta/schema.h"
 #include "delta/walk.h"
 #include "query/merge/skip.h"
 #include "sink/delta/merge_batch.h"
@@ -103,19 +103,19 @@ static bool adopt_table(merger_t *self, err_t *err)
     const json_t *properties = delta_head_properties(head);
     if (!bind(self, self->shape->schema, err) || !check_properties(self, properties, err))
         return false;
-    self->physical = delta_property_is_on(properties, "delta.columnMapping.mode")
-                         ? delta_schema_parse_physical(&self->arena, head->schema_json, NULL, err)
-                         : self->shape->schema;
+    self->physical =
+        delta_mapping_apply(&self->arena, self->shape->mapping, self->shape->schema).schema;
     self->feed_shape = NULL;
     if (delta_property_is_on(properties, "delta.enableChangeDataFeed")) {
         delta_shape_t shape = *self->shape;
         shape.schema = self->rule->feed;
+        shape.rules = NULL;
         self->feed_shape = arena_copy(&self->arena, &shape, sizeof shape);
     }
     self->keeps_batches_apart = depends_on_grouping(self);
     json_decref(self->metadata);
     self->metadata = json_deep_copy(head->metadata);
-    return self->physical != NULL;
+    return true;
 }
 
 // A statement that names its columns adds none to a table.

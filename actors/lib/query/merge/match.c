@@ -94,7 +94,7 @@ static column_t gather(work_t *self, pairs_t pairs, const expr_t *const *exprs, 
         expr_mark_columns(exprs[i], is_read);
     column_t *columns = ARENA_NEW(arena, column_t, pair->field_count);
     for (uint32_t i = 0, first = self->rule->source->field_count; i < pair->field_count; i++) {
-        if (!is_read[i])
+        if (!is_read[i] || (i >= first && !self->rows))
             columns[i] = column_nulls(arena, pair->fields[i].type, pairs.count);
         else if (i < first)
             columns[i] = selection_take(arena, &self->match->batch.children[i],

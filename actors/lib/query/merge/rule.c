@@ -146,7 +146,6 @@ static bool assign(binder_t *self, const expr_t **values, uint32_t column, const
     else if (!conform_check(type, field->type, CONFORM_REFUSE_EXTRA, err))
         value = NULL;
     values[column] = value;
-    self->rule->is_assigned[column] = true;
     return value || err_context(err, "the value for `%s`", field->name);
 }
 
@@ -271,8 +270,7 @@ const merge_rule_t *merge_rule_bind(arena_t *arena, const ast_merge_t *statement
 {
     bool *is_read = ARENA_NEW(arena, bool, source->field_count + target->field_count);
     merge_rule_t *rule = ARENA_NEW(arena, merge_rule_t, 1);
-    *rule = (merge_rule_t){source, target, .is_probed = is_read + source->field_count,
-                           .is_assigned = ARENA_NEW(arena, bool, target->field_count)};
+    *rule = (merge_rule_t){source, target, .is_probed = is_read + source->field_count};
     binder_t self = {arena, statement, .rule = rule, .rule_text = rule_text};
     make_scopes(&self, zone);
     if (bind_on(&self, is_read, err) && bind_clauses(&self, is_read, err))

@@ -28,8 +28,7 @@ typedef struct {
     const expr_t *residual; // the rest of the ON condition, or NULL
     merge_clause_t *clauses[AST_WHEN_KINDS];
     uint32_t clause_counts[AST_WHEN_KINDS];
-    bool *is_probed;   // for each column of the table: whether it decides what becomes of a row
-    bool *is_assigned; // the same for whether a clause gives it a value
+    bool *is_probed; // for each column of the table: whether it decides what becomes of a row
 } merge_rule_t;
 
 // `*` stands for the columns that both sides have. The result lives in `arena`, and borrows the

@@ -38,6 +38,7 @@ def rows_sql(ids: str, seq: int) -> str:
 def write_table(path: Path, rows: int, file_rows: int) -> None:
     for first in range(0, rows, file_rows):
         part = duckdb.sql(rows_sql(f"FROM range({first}, {min(first + file_rows, rows)})", 0))
+        assert part is not None
         write_deltalake(path, part.to_arrow_table(), mode="append")
 
 
@@ -46,10 +47,9 @@ def write_changes(folder: Path, rows: int, count: int, stride: int) -> None:
     known = count * 4 // 5
     ids = f"""SELECT {rows - 1} - range * {stride} FROM range({known})
         UNION ALL FROM range({rows}, {rows + count - known})"""
-    changes = duckdb.sql(rows_sql(ids, 1) + " ORDER BY hash(id)")
     (folder / "landing").mkdir(parents=True)
-    changes.to_parquet(str(folder / "changes.parquet"))
-    duckdb.execute(f"COPY changes TO '{folder}/landing/changes.json'")
+    for name in ("changes.parquet", "landing/changes.json"):
+        duckdb.execute(f"COPY ({rows_sql(ids, 1)} ORDER BY hash(id)) TO '{folder / name}'")
 
 
 def delta_rs_job(table: str, changes: str) -> Callable[[], object]:

@@ -212,6 +212,27 @@ def test_files_that_cannot_match_are_not_opened(pipeline, ddl, arrow, values, pa
     assert [row["n"] for row in pipeline.rows(order_by="id")] == [0, 1, 0]
 
 
+def test_merges_go_on_beside_the_sinks_own_compaction(pipeline):
+    statement = UPSERT.replace("*", "seq = t.seq + s.seq") + " WHEN NOT MATCHED THEN INSERT *"
+    define(pipeline, statement, tableProperties=FEED)
+    keys = [*range(20), *range(0, 20, 2), *range(20, 40)]
+    land(pipeline, *([change(key, 1)] for key in keys)).run()
+    assert "OPTIMIZE" in [commit["operation"] for commit in DeltaTable(pipeline.table()).history()]
+    expected = bag(change(key, keys.count(key)) for key in range(40))
+    assert bag(pipeline.rows()) == expected == replay(read_feed(pipeline.table()))
+
+
+def test_a_vacuum_leaves_the_sequence_values(pipeline):
+    land(define(pipeline, KEYED), [change(1, 5), change(2, 5)]).run()
+    land(pipeline, [change(1, 6, "D")]).run()
+    assert DeltaTable(pipeline.table()).vacuum(
+        0, dry_run=False, enforce_retention_duration=False, full=True
+    )
+    pipeline.weir("table", "vacuum", pipeline.table(), "--retain", "0 hours", "--force", "--yes")
+    land(pipeline, [change(1, 5)]).run()
+    assert pipeline.values("id") == [2]
+
+
 def test_progress_counts_what_became_of_the_rows(pipeline):
     write(pipeline, [change(key, 1) for key in range(6)] + [change(6, 9)])
     batch = [change(0, 2, "D"), change(1, 2), change(2, 2), change(6, 2), *map(change, (7, 8, 9))]

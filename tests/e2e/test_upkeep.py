@@ -145,6 +145,14 @@ def test_what_is_not_to_be_compacted_is_left_alone(pipeline, sink):
     assert len(live_files(pipeline)) == TIER + 1
 
 
+def test_a_sink_that_merges_compacts_too(pipeline):
+    scatter(pipeline, TIER, merge={"keys": "id", "deleteWhen": "id = 3"})
+    feed(pipeline, 100)
+    assert len(live_files(pipeline)) == 1
+    feed(pipeline, 3, 4)
+    assert pipeline.values("id") == [0, 1, 2, *range(4, TIER), 100]
+
+
 @pytest.mark.parametrize("action", ["kill", "error"])
 @pytest.mark.parametrize("point", ["before_commit", "after_commit"])
 def test_a_failure_in_compaction_loses_and_repeats_nothing(pipeline, point, action):

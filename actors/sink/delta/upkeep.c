@@ -11,6 +11,8 @@
 
 // A full tier of files just below this size makes one of the default target size.
 #define LARGE_BYTES (16 * (int64_t)MIB)
+// A merge rewrites each file that it changes a row of, so its files had better stay smaller.
+#define MERGED_LARGE_BYTES (1 * (int64_t)MIB)
 
 // Looking for small files reads the whole list of files, so it gets rarer as the table grows.
 enum { LIVE_FILES_PER_NEW_FILE = 100 };
@@ -35,11 +37,13 @@ upkeep_t *upkeep_new(actor_t *actor, parquet_compression_t compression)
 {
     upkeep_t *self = NEW(upkeep_t, 1);
     int64_t target_bytes = document_integer(actor->spec->options, "targetFileSize");
+    bool merges = json_object_get(actor->spec->options, "merge");
+    int64_t large_bytes = merges ? MERGED_LARGE_BYTES : LARGE_BYTES;
     self->actor = actor;
     self->thread = pool_new(1, "weir-upkeep");
     self->compaction = (delta_compaction_t){.table = actor->spec->location,
                                             .is_tiered = true,
-                                            .large_bytes = MIN_OF(LARGE_BYTES, target_bytes / 2),
+                                            .large_bytes = MIN_OF(large_bytes, target_bytes / 2),
                                             .target_bytes = target_bytes,
                                             .compression = compression,
                                             .thread_count = 1,
@@ -103,8 +107,9 @@ static void compact(upkeep_t *self)
     bool ok = delta_compact(&self->compaction, &done, &err);
     if (!ok)
         log_warn("the compaction of the table's small files is put off: %s", err.text);
-    // The new files may fill the next tier.
-    self->has_more = ok && (done.has_more || done.added_files > 0);
+    // The new files may fill the next tier. A round that was overtaken waits for the next look, so
+    // that a busy rival does not keep this thread busy too.
+    self->has_more = ok && done.removed_files > 0;
     self->small_files_due = MAX_OF(DELTA_TIER_FILES, done.live_files / LIVE_FILES_PER_NEW_FILE);
 }
 

@@ -153,11 +153,11 @@ def test_a_sink_that_merges_compacts_too(pipeline):
     assert pipeline.values("id") == [0, 1, 2, *range(4, TIER), 100]
 
 
-@pytest.mark.parametrize("action", ["kill", "error"])
+@pytest.mark.parametrize("action", ["kill", "EIO"])
 @pytest.mark.parametrize("point", ["before_commit", "after_commit"])
 def test_a_failure_in_compaction_loses_and_repeats_nothing(pipeline, point, action):
     scatter(pipeline, TIER)
-    fired = pipeline.arm(f"delta.compact.{point}", action)
+    fired = pipeline.arm(f"compact.{point}", action)
     feed(pipeline, 100)
     assert fired.exists()
     feed(pipeline, 101)
@@ -167,7 +167,7 @@ def test_a_failure_in_compaction_loses_and_repeats_nothing(pipeline, point, acti
 
 def test_rows_that_a_rival_deletes_during_compaction_stay_deleted(pipeline):
     scatter(pipeline, 5)
-    pipeline.arm("delta.compact.before_commit", "stop")
+    pipeline.arm("compact.before_commit", "stop")
     optimize = pipeline.spawn("table", "optimize", pipeline.table())
     os.waitid(os.P_PID, optimize.pid, os.WSTOPPED)
     DeltaTable(pipeline.table()).delete("id = 3")
@@ -244,6 +244,15 @@ def test_the_log_is_cleaned_up_to_the_newest_expired_checkpoint(pipeline):
     assert [entry["version"] for entry in history(pipeline)] == [6, 5, 4, 3, 2]
     feed(pipeline, 6)
     assert pipeline.values("id") == list(range(7))
+
+
+def test_a_crash_in_the_cleanup_leaves_no_gap(pipeline):
+    checkpoint_often(pipeline)
+    age(*log_files(pipeline, "*"))
+    fired = pipeline.arm("log_clean.before_remove", hit=2)
+    feed(pipeline, 5)
+    assert fired.exists() and versions(pipeline) == list(range(1, 7))
+    assert pipeline.values("id") == list(range(6))
 
 
 def test_a_torn_checkpoint_does_not_take_the_place_of_entries(pipeline):

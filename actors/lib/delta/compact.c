@@ -48,10 +48,10 @@ static bool replace(delta_table_t *table, const delta_compaction_t *request, con
     const delta_shape_t *shape = delta_shape_take(table);
     json_t *adds = json_array();
     bool ok = delta_bins_merge(request, &table->head, shape, bins, adds, err) &&
-              FAIL_POINT("delta.compact.before_commit", err);
+              FAIL_POINT("compact.before_commit", err);
     if (ok) {
         ok = commit(table, request, shape, bins, adds, result, err) &&
-             FAIL_POINT("delta.compact.after_commit", err);
+             FAIL_POINT("compact.after_commit", err);
     } else {
         delta_table_discard(table, adds);
         ok = delta_compaction_is_cancelled(request);

@@ -84,7 +84,7 @@ static bool remove_files(cleaner_t *self, int64_t floor, err_t *err)
         qsort(files, count, sizeof *files, oldest_first);
     for (size_t i = 0; i < count && files[i].version < MAX_OF(floor, 0); i++) {
         delta_path_t path = delta_log_path(self->table, files[i].name);
-        if (!FAIL_POINT("delta.clean.before_remove", err) || !store_remove(path.text, err))
+        if (!FAIL_POINT("log_clean.before_remove", err) || !store_remove(path.text, err))
             return false;
     }
     return true;

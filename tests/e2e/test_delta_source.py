@@ -450,28 +450,30 @@ def test_a_continuous_run_waits_for_its_tables_to_appear(pipeline):
 # With Spark
 
 
-def test_changes_by_deletion_vectors_under_column_mapping_are_those_of_spark(
-    spark, pipeline, table
-):
+def test_changes_by_deletion_vectors_under_column_mapping_are_exact(spark, pipeline, table):
     name = f"delta.`{table}`"
-    table.parent.mkdir()
     for statement in (
-        f"""CREATE TABLE {name} USING delta TBLPROPERTIES ('delta.columnMapping.mode' = 'id',
-                'delta.enableDeletionVectors' = true, 'delta.enableChangeDataFeed' = true,
-                'delta.enableTypeWidening' = true)
-            AS SELECT int(id) id, timestamp_ntz'2024-01-02 03:04:05' t FROM range(0, 10, 1, 1)""",
+        f"""CREATE TABLE {name} (id INT, t TIMESTAMP_NTZ) USING delta
+            TBLPROPERTIES ('delta.columnMapping.mode' = 'id', 'delta.enableDeletionVectors' = true,
+                'delta.enableChangeDataFeed' = true, 'delta.enableTypeWidening' = true)""",
+        f"INSERT INTO {name} SELECT id, timestamp_ntz'2024-01-02 03:04:05' FROM range(0, 10, 1, 1)",
         f"DELETE FROM {name} WHERE id < 3",
         f"ALTER TABLE {name} ALTER COLUMN id TYPE BIGINT",
         f"UPDATE {name} SET id = 5000000000 WHERE id = 5",
-        f"RESTORE {name} TO VERSION AS OF 2",
+        f"RESTORE {name} TO VERSION AS OF 3",
     ):
         spark.sql(statement)
     define(pipeline, readChangeFeed=True, startingVersion=0).run()
-    theirs = spark.sql(f"SELECT * FROM table_changes('{name}', 2)").toArrow()
-    ours = read_table(pipeline.table())
-    later = ours.filter(pa.compute.field("_commit_version") >= 2)
-    assert bag(later.drop("_commit_timestamp")) == bag(theirs.drop("_commit_timestamp"))
-    assert replay_changes(ours.to_pylist()) == list(range(3, 10))
+    rows = pipeline.rows()
+    assert sorted((row["_commit_version"], row["_change_type"], row["id"]) for row in rows) == [
+        *[(1, "insert", id) for id in range(10)],
+        *[(2, "delete", id) for id in range(3)],
+        (4, "update_postimage", 5000000000),
+        (4, "update_preimage", 5),
+        (5, "delete", 5000000000),
+        (5, "insert", 5),
+    ]
+    assert {row["t"] for row in rows} == {datetime.datetime(2024, 1, 2, 3, 4, 5)}
 
 
 def test_adopt_goes_on_where_a_spark_job_stopped(spark, pipeline, table):

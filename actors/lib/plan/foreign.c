@@ -52,6 +52,10 @@ const foreign_t foreign_options[] = {
     {"eventhubs.useAadAuth|eventhubs.aadAuthCallback", IN_SOURCE, "false",
      "the Kafka endpoint signs in to Entra ID by OAUTHBEARER; set the kafka.sasl.* options"},
 
+    {"schemaTrackingLocation", IN_SOURCE, "*", NULL},
+    {"versionAsOf|timestampAsOf|endingVersion", IN_SOURCE, NULL,
+     "a stream follows its table; write 'startingVersion', or query a version with 'weir sql'"},
+
     {"toTable|saveAsTable", IN_SINK, NULL, "write 'table' instead"},
     {"outputMode|mode", IN_SINK, "append", "a sink only appends; write 'append', or remove it"},
     {"overwriteSchema", IN_SINK, "false", "a sink only appends; remove it"},

@@ -97,8 +97,12 @@ def read_entry(table: Path, version: int, kind: str) -> list[dict]:
 def write_entry(table: Path, version: int, *actions: dict) -> None:
     path = log_file(table, version)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x") as file:
-        file.writelines(json.dumps(action, separators=(",", ":")) + "\n" for action in actions)
+    draft = table / ".draft"  # an entry must appear whole, since a source may be watching
+    draft.write_text(
+        "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in actions)
+    )
+    path.hardlink_to(draft)
+    draft.unlink()
 
 
 def read_checkpoint(table: Path, version: int, kind: str) -> list[dict]:

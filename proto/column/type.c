@@ -127,6 +127,11 @@ bool type_names_match(span_t name, span_t other)
     return name.size == other.size;
 }
 
+bool type_same_name(const char *name, const char *other)
+{
+    return other && type_names_match((span_t){name, strlen(name)}, (span_t){other, strlen(other)});
+}
+
 int type_find_field(const type_t *self, const char *name)
 {
     span_t wanted = {name, strlen(name)};

@@ -78,6 +78,9 @@ int type_find_field(const type_t *self, const char *name);
 // Whether two column names are the same but for letter case, in any script.
 bool type_names_match(span_t name, span_t other);
 
+// The same for texts with terminators. NULL, for `other`, matches nothing.
+bool type_same_name(const char *name, const char *other);
+
 // Bytes per value; 0 for booleans, strings and nested types.
 static inline size_t type_width(const type_t *self)
 {

@@ -5,16 +5,11 @@
 
 #include <strings.h>
 
-static bool is_same_name(const char *name, const char *other)
-{
-    return type_names_match((span_t){name, strlen(name)}, (span_t){other, strlen(other)});
-}
-
 static const expr_t *find_local(const expr_scope_t *scope, const char *name)
 {
     for (const struct expr_names *level = scope->locals; level; level = level->outer) {
         for (uint32_t i = 0; i < level->count; i++) {
-            if (is_same_name(level->names[i], name))
+            if (type_same_name(level->names[i], name))
                 return level->values[i];
         }
     }
@@ -37,7 +32,7 @@ static uint32_t column_count(const expr_scope_t *scope)
 static bool is_of_table(const expr_scope_t *scope, uint32_t column, const char *qualifier)
 {
     return !qualifier || (scope->qualifiers && scope->qualifiers[column] &&
-                          is_same_name(scope->qualifiers[column], qualifier));
+                          type_same_name(scope->qualifiers[column], qualifier));
 }
 
 static bool is_table(const expr_scope_t *scope, const ast_t *node)
@@ -55,7 +50,7 @@ static bool find_column(const expr_scope_t *scope, const char *qualifier, const 
     *found = NULL;
     for (uint32_t i = 0; i < column_count(scope); i++) {
         const field_t *field = &scope->schema->fields[i];
-        if (!is_same_name(field->name, name) || !is_of_table(scope, i, qualifier))
+        if (!type_same_name(field->name, name) || !is_of_table(scope, i, qualifier))
             continue;
         if (*found)
             return err_set(err, ERR_CONFIG,

@@ -36,15 +36,10 @@ static void add_column(binder_t *self, const char *name, const expr_t *expr, boo
     *BUFFER_PUSH(&self->fields, field_t) = (field_t){name, expr_type(expr), true};
 }
 
-static bool names_match(const char *name, const char *other)
-{
-    return other && type_names_match((span_t){name, strlen(name)}, (span_t){other, strlen(other)});
-}
-
 static bool is_excepted(const ast_t *star, const char *name)
 {
     for (uint32_t i = 0; i < star->except.count; i++) {
-        if (names_match(name, star->except.items[i]->name))
+        if (type_same_name(name, star->except.items[i]->name))
             return true;
     }
     return false;
@@ -70,7 +65,7 @@ static bool check_exceptions(const ast_t *star, const type_t *schema, err_t *err
 static bool is_of_table(const expr_scope_t *scope, uint32_t column, const ast_t *table)
 {
     return table->kind == AST_NAME && scope->qualifiers &&
-           names_match(table->name, scope->qualifiers[column]);
+           type_same_name(table->name, scope->qualifiers[column]);
 }
 
 static bool names_table(const expr_scope_t *scope, const ast_t *node)

@@ -25,7 +25,7 @@ const type_t *merge_written_schema(arena_t *arena, const type_t *schema, const j
     for (uint32_t i = 0; i < schema->field_count; i++) {
         bool is_left_out = option_find_choice(FEED_COLUMNS, schema->fields[i].name).size > 0;
         for (size_t j = 0; j < json_array_size(except); j++)
-            is_left_out |= names_are_equal(name_at(except, j), schema->fields[i].name);
+            is_left_out |= type_same_name(name_at(except, j), schema->fields[i].name);
         if (!is_left_out)
             fields[count++] = schema->fields[i];
     }

@@ -165,8 +165,8 @@ static bool assign_star(binder_t *self, const expr_t **values, err_t *err)
 static int find_assignee(const binder_t *self, const ast_t *node, err_t *err)
 {
     const ast_t *owner = node->kind == AST_FIELD ? node->arguments.items[0] : NULL;
-    bool is_whole = !owner || (owner->kind == AST_NAME &&
-                               names_are_equal(owner->name, self->statement->target));
+    bool is_whole =
+        !owner || (owner->kind == AST_NAME && type_same_name(owner->name, self->statement->target));
     int column = is_whole ? type_find_field(self->rule->target, node->name) : -1;
     if (column < 0)
         err_write(err, ERR_CONFIG, "[UNRESOLVED_COLUMN] '%.*s' is not a column of the table%s",

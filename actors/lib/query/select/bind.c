@@ -92,7 +92,7 @@ static const relation_t *bind_table(const tables_t *tables, const ast_query_t *t
 {
     const char *name = table->items.items[table->items.count - 1]->name;
     for (const tables_t *with = tables; table->items.count == 1 && with->name; with = with->outer) {
-        if (table->version < 0 && names_are_equal(with->name, name))
+        if (table->version < 0 && type_same_name(with->name, name))
             return with->relation;
     }
     const char *path = locate(tables->session, table->items, err);

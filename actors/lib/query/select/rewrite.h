@@ -44,10 +44,5 @@ static inline const ast_t *ast_without_alias(const ast_t *node)
 // Whether this very node is a call of an aggregate function.
 bool ast_is_aggregate(const ast_t *node);
 
-static inline bool names_are_equal(const char *name, const char *other)
-{
-    return type_names_match((span_t){name, strlen(name)}, (span_t){other, strlen(other)});
-}
-
 // For "%.*s".
 #define AST_TEXT(node) (int)MIN_OF((node)->text.size, 200), (node)->text.data

@@ -46,7 +46,7 @@ static bool bind_input(select_t *self, err_t *err)
 
 static bool is_name(const ast_t *node, const char *name)
 {
-    return node->kind == AST_NAME && names_are_equal(node->name, name);
+    return node->kind == AST_NAME && type_same_name(node->name, name);
 }
 
 static bool is_position(const ast_t *node)

@@ -134,10 +134,8 @@ bool type_same_name(const char *name, const char *other)
 
 int type_find_field(const type_t *self, const char *name)
 {
-    span_t wanted = {name, strlen(name)};
     for (uint32_t i = 0; i < self->field_count; i++) {
-        const char *candidate = self->fields[i].name;
-        if (type_names_match(wanted, (span_t){candidate, strlen(candidate)}))
+        if (type_same_name(name, self->fields[i].name))
             return (int)i;
     }
     return -1;

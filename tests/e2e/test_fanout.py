@@ -101,7 +101,9 @@ def test_a_failing_spill_loses_nothing(pipeline, point, action):
     define(pipeline, memory="16m", maxBytesPerTrigger="4m")
     marker = pipeline.arm(point, action, hit=2)
     run = pipeline.start()
-    wait_until(lambda: pipeline.actor("landing.fanout").get("consumers", [{}])[-1].get("servedFrom"))
+    wait_until(
+        lambda: pipeline.actor("landing.fanout").get("consumers", [{}])[-1].get("servedFrom")
+    )
     stopped = pipeline.pid("copy")
     os.kill(stopped, signal.SIGSTOP)
     land(pipeline, range(25))

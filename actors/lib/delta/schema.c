@@ -145,8 +145,7 @@ json_t *delta_schema_find_member(const json_t *json, const char *name, size_t *n
     size_t count = json_array_size(members);
     for (size_t tried = 0; tried < count; tried++) {
         json_t *member = json_array_get(members, (*next)++ % count);
-        const char *candidate = document_text(member, "name");
-        if (type_names_match((span_t){name, strlen(name)}, (span_t){candidate, strlen(candidate)}))
+        if (type_same_name(name, document_text(member, "name")))
             return member;
     }
     return NULL;

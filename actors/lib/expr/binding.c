@@ -135,7 +135,7 @@ bool binding_lambda(binding_t *self, uint32_t index, const type_t *const *parame
         names[i] = parts[i]->name;
         values[i] = expr_parameter(self->arena, lambda, i, parameters[i]);
         for (uint32_t j = 0; j < i; j++) {
-            if (strcasecmp(names[i], names[j]) == 0)
+            if (type_same_name(names[i], names[j]))
                 return binding_fail(self, err, "INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES",
                                     "the lambda names `%s` twice", names[i]);
         }

@@ -51,9 +51,7 @@ static const type_t *common_nested(arena_t *arena, const type_t *left, const typ
         const field_t *ours = &left->fields[i], *theirs = &right->fields[i];
         fields[i] = (field_t){ours->name, common(arena, ours->type, theirs->type, by_position),
                               ours->nullable || theirs->nullable};
-        if (!fields[i].type ||
-            !(by_position || type_names_match((span_t){ours->name, strlen(ours->name)},
-                                              (span_t){theirs->name, strlen(theirs->name)})))
+        if (!fields[i].type || !(by_position || type_same_name(ours->name, theirs->name)))
             return NULL;
     }
     type_t type = {.kind = left->kind, .field_count = left->field_count, .fields = fields};

@@ -43,9 +43,7 @@ static bool intercept_inner(const expr_scope_t *scope, const ast_t *node, const 
 
 static bool is_same_name(const char *left, const char *right)
 {
-    return left == right ||
-           (left && right &&
-            type_names_match((span_t){left, strlen(left)}, (span_t){right, strlen(right)}));
+    return left == right || (left && type_same_name(left, right));
 }
 
 // The input column that `name` or `table.name` means: -1 if none, and -2 if several.

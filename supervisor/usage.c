@@ -112,7 +112,7 @@ const char *usage_flag_name(flag_t flag)
 
 static void print_help(void)
 {
-    printf("weir streams files into Delta tables, exactly once.\n\n"
+    printf("weir streams files, Kafka and Delta tables into Delta tables, exactly once.\n\n"
            "Usage: weir COMMAND PIPELINE [OPTION]...\n\nCommands:\n");
     for (const command_t *command = commands; command < commands + COUNT_OF(commands); command++)
         printf("  %-9s%-21s%s\n", command->name, command->operands, command->summary);

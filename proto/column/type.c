@@ -72,6 +72,23 @@ const type_t *type_map(arena_t *arena, const type_t *key, const type_t *value, b
     return nested(arena, TYPE_MAP, &(field_t){"key_value", type_struct(arena, entry, 2), false}, 1);
 }
 
+const type_t *type_allow_nulls(arena_t *arena, const type_t *self)
+{
+    if (self->kind == TYPE_ARRAY)
+        return type_array(arena, type_allow_nulls(arena, self->fields->type), true);
+    if (self->kind == TYPE_MAP) {
+        const field_t *entry = self->fields->type->fields;
+        return type_map(arena, entry[0].type, type_allow_nulls(arena, entry[1].type), true);
+    }
+    if (self->kind != TYPE_STRUCT)
+        return self;
+    field_t *fields = ARENA_NEW(arena, field_t, self->field_count);
+    for (uint32_t i = 0; i < self->field_count; i++)
+        fields[i] =
+            (field_t){self->fields[i].name, type_allow_nulls(arena, self->fields[i].type), true};
+    return type_struct(arena, fields, self->field_count);
+}
+
 const type_t *type_copy(arena_t *arena, const type_t *self)
 {
     type_t *copy = arena_copy(arena, self, sizeof *self);

@@ -68,6 +68,8 @@ const type_t *type_struct(arena_t *arena, const field_t *fields, uint32_t count)
 const type_t *type_array(arena_t *arena, const type_t *element, bool element_nullable);
 const type_t *type_map(arena_t *arena, const type_t *key, const type_t *value, bool value_nullable);
 const type_t *type_copy(arena_t *arena, const type_t *self);
+// For parsed input, where any part but a map's key may be missing, whatever the schema says.
+const type_t *type_allow_nulls(arena_t *arena, const type_t *self);
 
 // Compares names exactly, and ignores nullability.
 bool type_equal(const type_t *self, const type_t *other);

@@ -59,22 +59,6 @@ const format_t *format_find(const char *name)
     return NULL;
 }
 
-static const type_t *allow_nulls(arena_t *arena, const type_t *type)
-{
-    if (type->kind == TYPE_ARRAY)
-        return type_array(arena, allow_nulls(arena, type->fields->type), true);
-    if (type->kind == TYPE_MAP) {
-        const field_t *entry = type->fields->type->fields;
-        return type_map(arena, entry[0].type, allow_nulls(arena, entry[1].type), true);
-    }
-    if (type->kind != TYPE_STRUCT)
-        return type;
-    field_t *fields = ARENA_NEW(arena, field_t, type->field_count);
-    for (uint32_t i = 0; i < type->field_count; i++)
-        fields[i] = (field_t){type->fields[i].name, allow_nulls(arena, type->fields[i].type), true};
-    return type_struct(arena, fields, type->field_count);
-}
-
 static field_t added_column(arena_t *arena, const char *name, const char *fallback)
 {
     return (field_t){arena_strdup(arena, name ? name : fallback), type_simple(TYPE_STRING), true};
@@ -125,5 +109,5 @@ const type_t *format_schema(arena_t *arena, const json_t *options, err_t *err)
     }
     for (uint32_t i = 0; i < added->field_count; i++)
         fields[count++] = added->fields[i];
-    return allow_nulls(arena, type_struct(arena, fields, count));
+    return type_allow_nulls(arena, type_struct(arena, fields, count));
 }

@@ -131,22 +131,6 @@ static void from_json(call_t *call)
     call_finish_builder(call, out);
 }
 
-// Any part of a value may be missing, whatever the schema says.
-static const type_t *allow_nulls(arena_t *arena, const type_t *type)
-{
-    if (type->kind == TYPE_MAP)
-        return type_map(arena, map_part_type(type, 0), allow_nulls(arena, map_part_type(type, 1)),
-                        true);
-    if (type->kind == TYPE_ARRAY)
-        return type_array(arena, allow_nulls(arena, list_item_type(type)), true);
-    if (type->kind != TYPE_STRUCT)
-        return type;
-    field_t *fields = ARENA_NEW(arena, field_t, type->field_count);
-    for (uint32_t i = 0; i < type->field_count; i++)
-        fields[i] = (field_t){type->fields[i].name, allow_nulls(arena, type->fields[i].type), true};
-    return type_struct(arena, fields, type->field_count);
-}
-
 // A type or a list of columns in DDL, or a type in Spark's JSON.
 static const type_t *parse_schema(arena_t *arena, span_t text, err_t *err)
 {
@@ -175,7 +159,7 @@ static bool bind_schema(binding_t *binding, const settings_t *settings, err_t *e
     if (!type_is_nested(type))
         return binding_fail(binding, err, "DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
                             "the schema must be a list of columns, an ARRAY or a MAP");
-    binding->type = allow_nulls(binding->arena, type);
+    binding->type = type_allow_nulls(binding->arena, type);
     return json_node_new(binding->arena, type, settings, &cause) ||
            binding_fail(binding, err, "DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "%s",
                         cause.text);

@@ -263,6 +263,22 @@ def test_a_topic_that_was_made_anew_is_data_loss(pipeline, kafka):
     assert pipeline.values("id") == list(range(6))
 
 
+def test_a_new_topic_that_has_outgrown_the_old_one_is_data_loss(pipeline, kafka):
+    topic = kafka.topic(1)
+    kafka.send(topic, range(3), timestamp=int(time.time() * 1000) - 1000)
+    define(pipeline, kafka, topic).run()
+    kafka.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: topic not in kafka.admin.list_topics().topics)
+    kafka.topic(1, topic)
+    kafka.send(topic, range(10, 15))
+    assert "has another record at offset 2" in pipeline.run(expect=1).stderr
+    assert pipeline.values("id") == [0, 1, 2]
+    assert "data loss" in define(pipeline, kafka, topic, failOnDataLoss=False).run().stderr
+    kafka.send(topic, [15])
+    define(pipeline, kafka, topic).run()
+    assert pipeline.values("id") == [0, 1, 2, 13, 14, 15]
+
+
 def test_new_partitions_and_topics_are_read_from_their_start(pipeline, kafka):
     first = kafka.topic(1, "grows-a")
     kafka.send(first, [-1])

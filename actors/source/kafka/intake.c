@@ -85,6 +85,23 @@ static void drop_fetcher(intake_t *self)
     self->next = NULL;
 }
 
+// Begins with the last record that was taken, if the broker still has it, for check_last_record.
+static fetch_t *resume(intake_t *self, offsets_walk_t at, err_t *err)
+{
+    int64_t last = offsets_get(json_object_get(self->state, "lastOffsets"), at.topic, at.partition);
+    int64_t earliest = offsets_get(self->census.earliest, at.topic, at.partition);
+    bool is_kept = last >= MAX_OF(earliest, 0) && last < at.offset;
+    fetch_t *fetch =
+        fetcher_start(self->fetcher, at.topic, at.partition, is_kept ? last : at.offset, err);
+    if (fetch) {
+        fetch->position = at.offset;
+        fetch->last_offset = last;
+        fetch->last_time_ms =
+            offsets_get(json_object_get(self->state, "lastTimes"), at.topic, at.partition);
+    }
+    return fetch;
+}
+
 static bool start_fetching(intake_t *self, err_t *err)
 {
     if (!self->fetcher)
@@ -96,7 +113,7 @@ static bool start_fetching(intake_t *self, err_t *err)
             offsets_get(self->census.latest, at.topic, at.partition) == OFFSET_ABSENT ||
             fetcher_find(self->fetcher, at.topic, at.partition))
             continue;
-        fetch_t *fetch = fetcher_start(self->fetcher, at.topic, at.partition, at.offset, err);
+        fetch_t *fetch = resume(self, at, err);
         if (!fetch)
             return false;
         fetch->goal = goal;
@@ -136,10 +153,31 @@ bool intake_update(intake_t *self, census_t *census, err_t *err)
     return ok && start_fetching(self, err);
 }
 
+// A topic that was made anew may have grown past the old offsets, and librdkafka 2.0 does not give
+// a topic's id.
+static bool check_last_record(const intake_t *self, fetch_t *fetch,
+                              const rd_kafka_message_t *message, err_t *err)
+{
+    int64_t time_ms = rd_kafka_message_timestamp(message, NULL);
+    if (message->offset != fetch->last_offset || time_ms == fetch->last_time_ms)
+        return true;
+    err_write(err, ERR_REFUSED,
+              "partition %d of %s has another record at offset %" PRId64
+              " than the one that was read, so it was cut short or made anew, and records before "
+              "offset %" PRId64 " would be missed",
+              fetch->partition, fetch->topic, message->offset, fetch->position);
+    if (!intake_accept_loss(self, err))
+        return false;
+    fetch->last_time_ms = time_ms;
+    return true;
+}
+
 // Transaction marks and aborted records take offsets too, so a position may move with no record.
 static bool note_message(intake_t *self, fetch_t *fetch, const rd_kafka_message_t *message,
                          err_t *err)
 {
+    if (!message->err && message->offset < fetch->position)
+        return check_last_record(self, fetch, message, err);
     if (message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
         self->needs_census = true;
     if (message->err && message->err != RD_KAFKA_RESP_ERR__PARTITION_EOF)
@@ -156,7 +194,8 @@ bool intake_peek(intake_t *self, err_t *err)
     fetch_t *fetch;
     for (rd_kafka_message_t *message;
          !self->next && self->fetcher && (message = fetcher_take(self->fetcher, NULL, &fetch));) {
-        if (LIKELY(!message->err && message->offset < fetch->goal)) {
+        if (LIKELY(!message->err && message->offset >= fetch->position &&
+                   message->offset < fetch->goal)) {
             fetch->held = message;
             fetch->is_at_end = false;
             self->next = fetch;
@@ -175,6 +214,8 @@ rd_kafka_message_t *intake_take(intake_t *self)
     rd_kafka_message_t *message = self->next->held;
     self->next->held = NULL;
     self->next->position = message->offset + 1;
+    self->next->last_offset = message->offset;
+    self->next->last_time_ms = rd_kafka_message_timestamp(message, NULL);
     self->next = NULL;
     return message;
 }
@@ -201,11 +242,23 @@ bool intake_is_done(const intake_t *self, bool or_to_its_end)
     return self->fetcher != NULL;
 }
 
+static void note(intake_t *self, const char *key, const fetch_t *fetch, int64_t value)
+{
+    if (!json_object_get(self->state, key))
+        json_object_set_new(self->state, key, json_object());
+    offsets_set(json_object_get(self->state, key), fetch->topic, fetch->partition, value);
+}
+
 bool intake_note_positions(intake_t *self)
 {
     const fetch_t *fetch;
-    for (size_t i = 0; (fetch = fetcher_at(self->fetcher, i)); i++)
-        offsets_set(offsets_of(self), fetch->topic, fetch->partition, fetch->position);
+    for (size_t i = 0; (fetch = fetcher_at(self->fetcher, i)); i++) {
+        note(self, "offsets", fetch, fetch->position);
+        if (fetch->last_offset >= 0) {
+            note(self, "lastOffsets", fetch, fetch->last_offset);
+            note(self, "lastTimes", fetch, fetch->last_time_ms);
+        }
+    }
     return !json_equal(self->state, self->stored);
 }
 

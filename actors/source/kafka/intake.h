@@ -1,7 +1,8 @@
 // source/kafka/intake.h: where a source stands in each partition, and the records that come next.
 //
-// The checkpoint's record is {"cluster", "offsets", "keptFrom"}, and under availableNow also
-// {"run", "goals"}. It is stored with every batch, and alone when only marks or gaps have passed.
+// The checkpoint's record is {"cluster", "offsets", "lastOffsets", "lastTimes", "keptFrom"}, and
+// under availableNow also {"run", "goals"}. It is stored with every batch, and alone when only
+// marks or gaps have passed.
 #pragma once
 #include "source/kafka/census.h"
 #include "source/kafka/fetcher.h"

@@ -11,6 +11,7 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
     KafkaError,
+    KafkaException,
     Message,
     Producer,
     TopicPartition,
@@ -80,8 +81,10 @@ class Cluster:
         """Those of values such as `send` makes of numbers, sorted."""
         return sorted(json.loads(record.value())["id"] for record in self.read(topic))
 
-    def committed(self, group: str, topic: str, partition: int = 0) -> int:
-        with contextlib.closing(Consumer(self.settings | {"group.id": group})) as consumer:
+    def committed(self, group: str, topic: str, partition: int = 0) -> int | None:
+        """None while a new broker has no coordinator for the group."""
+        consumer = Consumer(self.settings | {"group.id": group})
+        with contextlib.closing(consumer), contextlib.suppress(KafkaException):
             return consumer.committed([TopicPartition(topic, partition)], DEADLINE_S)[0].offset
 
 

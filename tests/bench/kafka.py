@@ -133,9 +133,12 @@ def table_delays(table: Path, count: int) -> list[tuple[int, float]]:
     check_count(table, count)
     delays = []
     for entry in table.glob("_delta_log/0*.json"):
-        actions = map(json.loads, entry.read_text().splitlines())
-        if files := [str(table / action["add"]["path"]) for action in actions if "add" in action]:
+        adds = (json.loads(line).get("add", {}) for line in entry.read_text().splitlines())
+        # Compaction adds rows that were visible before.
+        if files := [str(table / add["path"]) for add in adds if add.get("dataChange")]:
             delays += select(f"id, {entry.stat().st_ctime_ns // 1000} - sent_us", files)
+    if len(delays) != count:
+        sys.exit(f"{table} gives {len(delays)} delays for {count} messages")
     return delays
 
 

@@ -273,11 +273,6 @@ void projection_mark_needed(const projection_t *self, const bool *is_needed, boo
     }
 }
 
-void projection_mark_columns(const projection_t *self, bool *is_read)
-{
-    projection_mark_needed(self, NULL, is_read);
-}
-
 bool projection_can_fail(const projection_t *self)
 {
     for (const item_t *item = self->items; item < self->items + self->count; item++) {

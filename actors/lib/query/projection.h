@@ -27,9 +27,8 @@ MUST_USE bool projection_check_names(const projection_t *self, err_t *err);
 // False only if no row can make it fail.
 bool projection_can_fail(const projection_t *self);
 
-// Sets `is_read[i]` for each input column that it reads.
-void projection_mark_columns(const projection_t *self, bool *is_read);
-// The same, less those that are only copied to output columns for which `is_needed` is false.
+// Sets `is_read[i]` for each input column that it reads, less those that are only copied to output
+// columns for which `is_needed` is false. A NULL `is_needed` needs them all.
 void projection_mark_needed(const projection_t *self, const bool *is_needed, bool *is_read);
 
 // The result borrows from `rows` and the run's arena. Unless `parents` is NULL, `*parents` says

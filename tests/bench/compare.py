@@ -5,14 +5,12 @@ import os
 import platform
 import sys
 import tempfile
-from dataclasses import astuple
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 
 import faults
 import merge
-from measure import Bench, Run
+from measure import Bench, Run, median_run
 from workloads import FILE_WORKLOADS, TABLE_WORKLOAD, WORKLOADS
 
 COPIES = 10
@@ -64,10 +62,7 @@ def race(bench: Bench, name: str, source: Path, peers: list[str], repeats: int) 
     for peer in peers:
         for output in ["out", "branch"] if WORKLOADS[name].branch else ["out"]:
             bench.check_rows(name, peer, output)
-    return {
-        engine: Run(*map(median, zip(*map(astuple, done), strict=True)))
-        for engine, done in runs.items()
-    }
+    return {engine: median_run(done) for engine, done in runs.items()}
 
 
 def tenfold_peak_mib(bench: Bench, name: str, source: Path) -> float:

@@ -19,7 +19,7 @@ from deltalake import DeltaTable
 
 from faults import wait_until
 from kafka_broker import Broker
-from measure import HERE, Bench, Run, children_cpu_seconds, execute
+from measure import HERE, Bench, Run, execute, self_timed, timed
 from workloads import ORDERS
 
 PARTITIONS = 4  # as in kafka_client.c
@@ -77,12 +77,6 @@ class Rig:
                 weir.terminate()
 
 
-def timed(command: Command) -> Run:
-    started, cpu_started = time.perf_counter(), children_cpu_seconds()
-    execute(command, {})
-    return Run(time.perf_counter() - started, children_cpu_seconds() - cpu_started)
-
-
 def select(columns: str, files: list[str]) -> list[Any]:
     return duckdb.connect().read_parquet(files).select(columns).fetchall()
 
@@ -105,17 +99,17 @@ def fill(rig: Rig, source: Path) -> tuple[str, int]:
 def report_rates(rig: Rig, source: Path, repeats: int, with_spark: bool) -> None:
     topic, count = fill(rig, source)
     discard = rig.client("discard", topic, count)
-    timed(discard)  # warms the broker up
+    timed(discard, {})  # warms the broker up
     runs: dict[str, list[Run]] = {"A consumer that discards": [], "weir": []}
     for _ in range(repeats):
-        runs["A consumer that discards"].append(timed(discard))
+        runs["A consumer that discards"].append(timed(discard, {}))
         file = rig.to_delta(topic, ORDERS.ddl)
-        runs["weir"].append(timed([rig.bench.weir, "run", file, "--available-now"]))
+        runs["weir"].append(timed([rig.bench.weir, "run", file, "--available-now"], {}))
         check_count(file.parent / "out", count)
         if with_spark:
             table = rig.folder()
-            output = execute(rig.spark(topic, ORDERS.ddl, table), {})
-            runs.setdefault("Spark", []).append(Run(*json.loads(output.splitlines()[-1])))
+            run = self_timed(rig.spark(topic, ORDERS.ddl, table), {})
+            runs.setdefault("Spark", []).append(run)
             check_count(table, count)
 
     print(f"| {count:,} JSON messages to Delta | Rows a second | Share | Rows a CPU second |")

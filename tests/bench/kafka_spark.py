@@ -13,24 +13,21 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from peers import start_spark
+
 
 def start() -> SparkSession:
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     tests = Path(__file__).parents[1] / "e2e"
     jars = subprocess.check_output([sys.executable, "-m", "support.spark"], cwd=tests, text=True)
     settings = {
-        "spark.master": "local[*]",
-        "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "4g",
         "spark.driver.extraClassPath": jars.strip(),
-        "spark.ui.enabled": "false",
-        "spark.sql.session.timeZone": "UTC",
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         # The default of 50 is for a cluster, and would slow every commit here.
         "spark.databricks.delta.snapshotPartitions": "1",
     }
-    return SparkSession.builder.config(map=settings).getOrCreate()
+    return start_spark(settings)
 
 
 def cpu_seconds(spark: SparkSession) -> float:

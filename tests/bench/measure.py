@@ -7,8 +7,10 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 
 import duckdb
 from deltalake import DeltaTable
@@ -37,6 +39,21 @@ def execute(command: list[str | Path], env: dict[str, str]) -> str:
 def children_cpu_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def timed(command: list[str | Path], env: dict[str, str]) -> Run:
+    started, cpu_started = time.perf_counter(), children_cpu_seconds()
+    execute(command, env)
+    return Run(time.perf_counter() - started, children_cpu_seconds() - cpu_started)
+
+
+def self_timed(command: list[str | Path], env: dict[str, str]) -> Run:
+    """For a peer, whose last line gives its times without start-up."""
+    return Run(*json.loads(execute(command, env).splitlines()[-1]))
+
+
+def median_run(runs: Iterable[Run]) -> Run:
+    return Run(*map(median, zip(*map(astuple, runs), strict=True)))
 
 
 def read_probe(notes: Path, engine: str, run: Run) -> None:
@@ -81,15 +98,11 @@ class Bench:
     def _run_weir(self, name: str, source: Path, env: dict[str, str]) -> Run:
         pipeline = self.scratch / "weir/pipeline.yaml"
         pipeline.write_text(json.dumps(WORKLOADS[name].pipeline(source)))
-
-        started, cpu_started = time.perf_counter(), children_cpu_seconds()
-        execute([self.weir, "run", pipeline, "--available-now"], env)
-        return Run(time.perf_counter() - started, children_cpu_seconds() - cpu_started)
+        return timed([self.weir, "run", pipeline, "--available-now"], env)
 
     def _run_peer(self, peer: str, name: str, source: Path, env: dict[str, str]) -> Run:
         out = self.scratch / peer / "out"
-        output = execute([sys.executable, HERE / "peers.py", peer, name, source, out], env)
-        return Run(*json.loads(output.splitlines()[-1]))
+        return self_timed([sys.executable, HERE / "peers.py", peer, name, source, out], env)
 
     def _rows(
         self, db: duckdb.DuckDBPyConnection, engine: str, output: str

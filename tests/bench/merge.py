@@ -4,18 +4,15 @@ import json
 import os
 import shutil
 import sys
-import time
 from collections.abc import Callable
-from dataclasses import astuple
 from pathlib import Path
-from statistics import median
 
 import duckdb
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
-from measure import Bench, Run, children_cpu_seconds, execute, read_probe
-from peers import delta_settings
+from measure import Bench, Run, median_run, read_probe, self_timed, timed
+from peers import delta_settings, print_times, start_spark
 
 ROWS, CHANGES, FILE_ROWS = 10_000_000, 100_000, 500_000
 SCHEMA = "id BIGINT, customer STRING, amount DOUBLE, day DATE, status STRING, seq BIGINT"
@@ -65,15 +62,7 @@ def delta_rs_job(table: str, changes: str) -> Callable[[], object]:
 
 
 def spark_job(table: str, changes: str) -> Callable[[], object]:
-    from pyspark.sql import SparkSession
-
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.memory": "8g",
-        "spark.ui.enabled": "false",
-    } | delta_settings()
-    spark = SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    spark = start_spark(delta_settings())
     spark.read.parquet(changes).createOrReplaceTempView("batch")
     return lambda: spark.sql(STATEMENT.replace("target", f"delta.`{table}`")).collect()
 
@@ -84,9 +73,7 @@ def run_weir(bench: Bench, table: Path, changes: Path, env: dict[str, str]) -> R
     steps = {"steps": [{"drop": ["_rescued_data", "_corrupt_record"]}]}
     pipeline = table.parent / "pipeline.yaml"
     pipeline.write_text(json.dumps({"sources": {"changes": source | steps}, "sinks": {"t": sink}}))
-    started, cpu_started = time.perf_counter(), children_cpu_seconds()
-    execute([bench.weir, "run", pipeline, "--available-now"], env)
-    return Run(time.perf_counter() - started, children_cpu_seconds() - cpu_started)
+    return timed([bench.weir, "run", pipeline, "--available-now"], env)
 
 
 def run(bench: Bench, engine: str, original: Path, changes: Path) -> Run:
@@ -99,10 +86,9 @@ def run(bench: Bench, engine: str, original: Path, changes: Path) -> Run:
     if engine == "weir":
         result = run_weir(bench, table, changes, env)
     else:
-        output = execute(
+        result = self_timed(
             [sys.executable, __file__, engine, table, changes / "changes.parquet"], env
         )
-        result = Run(*json.loads(output.splitlines()[-1]))
     if env:
         read_probe(notes, engine, result)
     return result
@@ -119,9 +105,7 @@ def race(bench: Bench, engines: list[str], table: Path, changes: Path, repeats: 
     digests = [digest(bench.scratch / engine / "table") for engine in engines]
     if any(other != digests[0] for other in digests):
         sys.exit(f"the tables of {engines} differ: {digests}")
-    return [
-        Run(*map(median, zip(*map(astuple, done), strict=True))) for done in zip(*runs, strict=True)
-    ]
+    return [median_run(done) for done in zip(*runs, strict=True)]
 
 
 def report(bench: Bench, scale: float, repeats: int, with_spark: bool) -> None:
@@ -146,7 +130,4 @@ def report(bench: Bench, scale: float, repeats: int, with_spark: bool) -> None:
 
 
 if __name__ == "__main__":
-    job = {"delta-rs": delta_rs_job, "Spark": spark_job}[sys.argv[1]](*sys.argv[2:])
-    started, cpu_started = time.perf_counter(), time.process_time()
-    job()
-    print(json.dumps([time.perf_counter() - started, time.process_time() - cpu_started]))
+    print_times({"delta-rs": delta_rs_job, "Spark": spark_job}[sys.argv[1]](*sys.argv[2:]))

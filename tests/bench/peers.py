@@ -10,8 +10,12 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from workloads import WORKLOADS, Workload
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 Job = Callable[[], object]
 
@@ -54,7 +58,7 @@ def delta_settings() -> dict[str, str]:
     }
 
 
-def spark_job(workload: Workload, source: str, out: str) -> Job:
+def start_spark(own_settings: dict[str, str]) -> "SparkSession":
     from pyspark.sql import SparkSession
 
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -65,10 +69,12 @@ def spark_job(workload: Workload, source: str, out: str) -> Job:
         "spark.ui.enabled": "false",
         "spark.sql.session.timeZone": "UTC",
     }
+    return SparkSession.builder.config(map=settings | own_settings).getOrCreate()
+
+
+def spark_job(workload: Workload, source: str, out: str) -> Job:
     reads_table = workload.format == "delta"
-    if reads_table:
-        settings |= delta_settings()
-    spark = SparkSession.builder.config(map=settings).getOrCreate()
+    spark = start_spark(delta_settings() if reads_table else {})
 
     def run() -> None:
         reader = spark.readStream
@@ -92,12 +98,15 @@ def spark_job(workload: Workload, source: str, out: str) -> Job:
     return run
 
 
+def print_times(job: Job) -> None:
+    started, cpu_started = time.perf_counter(), time.process_time()
+    job()
+    print(json.dumps([time.perf_counter() - started, time.process_time() - cpu_started]))
+
+
 PEERS = {"duckdb": duckdb_job, "spark": spark_job}
 
 if __name__ == "__main__":
     if len(sys.argv) != 5 or sys.argv[1] not in PEERS:
         sys.exit(f"{__doc__}\nPeers: {', '.join(PEERS)}")
-    job = PEERS[sys.argv[1]](WORKLOADS[sys.argv[2]], *sys.argv[3:])
-    started, cpu_started = time.perf_counter(), time.process_time()
-    job()
-    print(json.dumps([time.perf_counter() - started, time.process_time() - cpu_started]))
+    print_times(PEERS[sys.argv[1]](WORKLOADS[sys.argv[2]], *sys.argv[3:]))
